@@ -1,0 +1,1 @@
+"""The harness: suites, runs, stored results and leaderboards."""

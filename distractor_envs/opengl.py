@@ -1,0 +1,16 @@
+"""The choice of MuJoCo's OpenGL backend, which it reads once, on import."""
+
+import ctypes.util
+import os
+import sys
+
+HOW_TO_RENDER = (
+    "DeepMind Control found no OpenGL to render with. On Debian or Ubuntu with no display: "
+    "apt-get install libegl1 libgl1-mesa-dri (and leave MUJOCO_GL unset)."
+)
+
+
+def choose_backend() -> None:
+    """With no display, use EGL if it is installed. Otherwise switch rendering off, so that state tasks run."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        os.environ.setdefault("MUJOCO_GL", "egl" if ctypes.util.find_library("EGL") else "off")

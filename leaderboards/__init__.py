@@ -1,0 +1,1 @@
+"""Published results. Each folder here is a results folder like any other."""
