@@ -1,0 +1,1 @@
+"""Exploration bonuses: small torch classes that pay one number for each step of a rollout."""
