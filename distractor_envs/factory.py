@@ -31,11 +31,13 @@ class NoisyTask(AddNoise):
 def make_env(task: str, **kwargs: Any) -> NoisyTask:
     """Wrap the raw task. Keywords other than the noise options go to the task's constructor."""
     options = {name: kwargs.pop(name) for name in OPTION_NAMES if name in kwargs}
-    constants = TASKS[task].constants
+    return add_noise(TASKS[task], make_raw_env(TASKS[task], **kwargs), **options)
+
+
+def add_noise(task: Task, raw_env: gym.Env, **options: Any) -> NoisyTask:
     if options.get("noise_trigger") == "region" and options.get("noise_region") is None:
-        options["noise_region"] = constants["region"]
-    env = make_raw_env(TASKS[task], **kwargs)
-    return NoisyTask(env, task_mean=constants["mean"], task_std=constants["std"], **options)
+        options["noise_region"] = task.constants["region"]
+    return NoisyTask(raw_env, task_mean=task.constants["mean"], task_std=task.constants["std"], **options)
 
 
 def make_windowless_env(task: str, **kwargs: Any) -> NoisyTask:

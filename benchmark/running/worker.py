@@ -1,0 +1,121 @@
+"""A worker process, seen from outside. Whatever a run does to it, the caller gets an outcome."""
+
+import contextlib
+import math
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
+
+from benchmark.records import Run
+from benchmark.running.job import Job, Outcome, Progress
+
+STALL_SECONDS = 3600
+_LOG_BYTES = 100_000
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LP_NUM_THREADS"), "1"
+)
+
+
+class Worker:
+    """Keeps its process between runs, since the imports take longer than a short run."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def run(self, job: Job, on_progress: Callable[[Progress], None]) -> Outcome:
+        process = self._started()
+        assert process.stdin is not None
+        self._log.seek(0)
+        self._log.truncate()
+        with contextlib.suppress(OSError):  # A dead process shows below.
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+        outcome = self._await(process, job, on_progress)
+        if outcome.run.error is None:
+            return outcome
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_BYTES))
+        return replace(outcome, log=f"{self._log.read().decode(errors='replace')}\n{outcome.run.error}\n")
+
+    def close(self) -> None:
+        """End the process, even in mid-run. Any thread may call this."""
+        with self._lock:
+            self._closed = True
+            if self._process is not None:
+                _kill(self._process)
+
+    def _await(
+        self, process: subprocess.Popen[bytes], job: Job, on_progress: Callable[[Progress], None]
+    ) -> Outcome:
+        # The time limit starts with the first message, when the imports are over.
+        deadline, stall_deadline, last = math.inf, time.monotonic() + STALL_SECONDS, None
+        while (left := min(deadline, stall_deadline) - time.monotonic()) > 0:
+            try:
+                message = self._replies.get(timeout=left)
+            except queue.Empty:
+                break
+            if isinstance(message, Outcome):
+                return message
+            if message is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+                _kill(process)
+                code = process.returncode
+                cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
+                return Outcome(Run(job.key, f"the run's process died ({cause})."))
+            if last is None and job.time_limit is not None:
+                deadline = time.monotonic() + job.time_limit
+            if message != last:
+                last, stall_deadline = message, time.monotonic() + STALL_SECONDS
+                on_progress(message)
+        _kill(process)
+        if deadline <= stall_deadline:
+            return Outcome(Run(job.key, f"the run passed its time limit of {job.time_limit:g} s."))
+        return Outcome(Run(job.key, f"the run took no step for {STALL_SECONDS} s."))
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the worker is closed.")
+            if self._process is None or self._process.poll() is not None:
+                self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+                # -P keeps a user's agents.py from hiding our package. In its own session, the worker
+                # misses Ctrl-C, which the study handles.
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-u", "-m", "benchmark.running.worker_main"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=self._log,
+                    env={**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "0"},
+                    start_new_session=True,
+                )
+                self._replies: queue.Queue[Any] = queue.Queue()
+                threading.Thread(
+                    target=_relay, args=(self._process.stdout, self._replies), daemon=True
+                ).start()
+            return self._process
+
+
+def _relay(stream: IO[bytes], replies: "queue.Queue[Any]") -> None:
+    with stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            replies.put(pickle.load(stream))
+    replies.put(None)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None and sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # With any processes that the agent started.
+    process.kill()
+    process.wait()
