@@ -24,6 +24,10 @@ from distractor_envs.options import OPTION_NAMES
 DEFAULT_EVALUATIONS = 10
 
 
+class CannotBuildError(ValueError):
+    """An agent's constructor refused its spaces or settings, or failed."""
+
+
 @dataclass(frozen=True)
 class Setting:
     """A setting from the command line, for one agent or, with no `agent`, for all."""
@@ -143,7 +147,7 @@ class _Planner:
             building.build(kind, env.observation_space, env.action_space, 0, agent.settings)
         except (Exception, SystemExit) as error:
             cause = describe_error(error).removeprefix("ValueError: ")
-            raise ValueError(f"cannot build {agent.name} for {protocol.env}: {cause}") from error
+            raise CannotBuildError(f"cannot build {agent.name} for {protocol.env}: {cause}") from error
 
 
 def _plain(value: Any, what: str) -> str:

@@ -19,4 +19,7 @@ def make_rollout(bonus: Bonus, obs: Any, trace: Trace, device: torch.device) -> 
         truncated[steps, envs] = torch.from_numpy(np.array(timed_out, bool))
     actions = bonus.actions.encode(np.array(trace.executed))
     terminated = torch.from_numpy(trace.dones) & ~truncated
-    return Rollout(*(part.to(device) for part in (encoded[:-1], actions, next_obs, terminated, truncated)))
+    # A copy, because `obs` goes on to train the policy whatever the bonus does to its input.
+    return Rollout(
+        *(part.to(device) for part in (encoded[:-1].clone(), actions, next_obs, terminated, truncated))
+    )

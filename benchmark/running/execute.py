@@ -3,13 +3,14 @@
 import contextlib
 import math
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from gymnasium import Space
 
 from agents import Agent, ResumableAgent
 from benchmark.plugins import building
+from benchmark.plugins.sources import describe_error
 from benchmark.records import Evaluation, Run
 from benchmark.running import provenance
 from benchmark.running.checkpoints import Checkpoints, Clock
@@ -34,10 +35,13 @@ class Execution:
         self._evaluations: list[Evaluation] = []
 
     def progress(self) -> Progress:
-        return Progress(self._env.steps if self._env else 0, list(self._evaluations))
+        if self._env is None:
+            return Progress()
+        fault = self._env.fault
+        return Progress(self._env.steps, list(self._evaluations), describe_error(fault) if fault else None)
 
-    def run(self, prepare: Callable[[Agent, TrainingEnv], None] | None = None) -> Outcome:
-        """Raises whatever makes the run fail. `prepare` sees the agent and its env before training."""
+    def run(self) -> Outcome:
+        """Raises whatever makes the run fail."""
         job, key, protocol = self._job, self._job.key, self._job.key.protocol
         clock, seeds = Clock(), Seeds.of(key)
         torch.set_num_threads(1)  # Sums split over threads round differently.
@@ -55,7 +59,7 @@ class Execution:
             evaluator = Evaluator(protocol, seeds)
             cleanup.callback(evaluator.env.close)
             spaces = evaluator.env.single_observation_space, evaluator.env.single_action_space
-            agent = building.build(kind, *spaces, seeds.agent, key.agent.settings)
+            agent = self._build(kind, *spaces, seeds.agent)
 
             def evaluate(step: int) -> None:
                 if (
@@ -70,8 +74,6 @@ class Execution:
                 Checkpoints(
                     job.checkpoint, job.checkpoint_seconds, agent, env, self._evaluations, clock
                 ).restore()
-            if prepare is not None:
-                prepare(agent, env)
             self._train(agent, env)
 
         versions = provenance.versions(TASKS[protocol.task].family)
@@ -87,6 +89,9 @@ class Execution:
             provenance.machine(),
         )
         return Outcome(run, _saved(agent))
+
+    def _build(self, kind: type, observation_space: Space, action_space: Space, seed: int) -> Agent:
+        return building.build(kind, observation_space, action_space, seed, self._job.key.agent.settings)
 
     def _train(self, agent: Agent, env: TrainingEnv) -> None:
         protocol = self._job.key.protocol

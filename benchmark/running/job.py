@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from benchmark.keys import RunKey
 from benchmark.plugins.sources import Source
 from benchmark.records import Evaluation, Run
+
+if TYPE_CHECKING:
+    from benchmark.running.execute import Execution
 
 
 @dataclass(frozen=True)
@@ -16,11 +20,18 @@ class Job:
     checkpoint: Path | None = None
     checkpoint_seconds: float = 300.0
 
+    def execution(self) -> "Execution":
+        from benchmark.running.execute import Execution
+
+        return Execution(self)
+
 
 @dataclass
 class Progress:
     steps: int = 0
     evaluations: list[Evaluation] = field(default_factory=list)
+    fault: str | None = None
+    """Set if the run has failed already, though the agent caught the error and goes on."""
 
 
 @dataclass(frozen=True)
@@ -28,3 +39,5 @@ class Outcome:
     run: Run
     weights: bytes | None = None
     log: str = ""
+    findings: dict[str, Any] = field(default_factory=dict)
+    """What a probe of `benchmark check` saw."""

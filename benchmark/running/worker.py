@@ -1,7 +1,6 @@
 """A worker process, seen from outside. Whatever a run does to it, the caller gets an outcome."""
 
 import contextlib
-import math
 import os
 import pickle
 import queue
@@ -19,6 +18,8 @@ from benchmark.records import Run
 from benchmark.running.job import Job, Outcome, Progress
 
 STALL_SECONDS = 3600
+_STALLED = f"the run took no step for {STALL_SECONDS} s."
+_GRACE_SECONDS = 3
 _LOG_BYTES = 100_000
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LP_NUM_THREADS"), "1"
@@ -57,9 +58,9 @@ class Worker:
     def _await(
         self, process: subprocess.Popen[bytes], job: Job, on_progress: Callable[[Progress], None]
     ) -> Outcome:
-        # The time limit starts with the first message, when the imports are over.
-        deadline, stall_deadline, last = math.inf, time.monotonic() + STALL_SECONDS, None
-        while (left := min(deadline, stall_deadline) - time.monotonic()) > 0:
+        deadlines = {_STALLED: time.monotonic() + STALL_SECONDS}  # By the failure that passing one means.
+        last = None
+        while (left := min(deadlines.values()) - time.monotonic()) > 0:
             try:
                 message = self._replies.get(timeout=left)
             except queue.Empty:
@@ -67,21 +68,18 @@ class Worker:
             if isinstance(message, Outcome):
                 return message
             if message is None:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(5)
-                _kill(process)
-                code = process.returncode
-                cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
-                return Outcome(Run(job.key, f"the run's process died ({cause})."))
-            if last is None and job.time_limit is not None:
-                deadline = time.monotonic() + job.time_limit
+                return Outcome(Run(job.key, f"the run's process died ({_cause_of_death(process)})."))
+            if last is None and job.time_limit is not None:  # From now, when the imports are over.
+                deadlines[f"the run passed its time limit of {job.time_limit:g} s."] = (
+                    time.monotonic() + job.time_limit
+                )
+            if message.fault is not None:
+                deadlines.setdefault(message.fault, time.monotonic() + _GRACE_SECONDS)
             if message != last:
-                last, stall_deadline = message, time.monotonic() + STALL_SECONDS
+                last, deadlines[_STALLED] = message, time.monotonic() + STALL_SECONDS
                 on_progress(message)
         _kill(process)
-        if deadline <= stall_deadline:
-            return Outcome(Run(job.key, f"the run passed its time limit of {job.time_limit:g} s."))
-        return Outcome(Run(job.key, f"the run took no step for {STALL_SECONDS} s."))
+        return Outcome(Run(job.key, min(deadlines, key=deadlines.__getitem__)))
 
     def _started(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -111,6 +109,17 @@ def _relay(stream: IO[bytes], replies: "queue.Queue[Any]") -> None:
         while True:
             replies.put(pickle.load(stream))
     replies.put(None)
+
+
+def _cause_of_death(process: subprocess.Popen[bytes]) -> str | None:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    _kill(process)
+    return (
+        f"exit status {process.returncode}"
+        if process.returncode >= 0
+        else signal.strsignal(-process.returncode)
+    )
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

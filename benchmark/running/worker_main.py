@@ -45,7 +45,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=(commands, jobs), daemon=True).start()
     while True:
         job = jobs.get()
-        execution, done = Execution(job), threading.Event()
+        execution, done = job.execution(), threading.Event()
         heart = threading.Thread(target=beat, args=(execution, done), daemon=True)
         heart.start()
         try:
