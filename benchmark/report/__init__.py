@@ -1,15 +1,23 @@
-"""Tables of stored runs."""
+"""From stored runs to leaderboards.
 
-import statistics
+    sources -> trials -> cells -> boards (scoring, statistics) -> tables -> a format, or figures
 
-from benchmark.conditions import describe
-from benchmark.records import Run
+Every table and figure is a pure function of the stored runs. Only `figures` and `page` import matplotlib.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchmark.records import Run
 
 
-def leaderboard_text(runs: list[Run]) -> str:
-    scores: dict[tuple[str, ...], list[float]] = {}
-    for run in runs:
-        if run.error is None:
-            cell = (run.key.protocol.task, describe(run.key.protocol.options), run.key.agent.name)
-            scores.setdefault(cell, []).append(round(statistics.fmean(run.evaluations[-1].returns), 1))
-    return "\n".join(f"{', '.join(cell)}: {values}" for cell, values in sorted(scores.items()))
+def leaderboard_text(runs: list["Run"]) -> str:
+    """The terminal's tables for these runs alone."""
+    # SciPy takes half a second to import, which `export` and `import` need not pay.
+    from benchmark.report.boards import build_report
+    from benchmark.report.sources import Study
+    from benchmark.report.terminal import to_terminal
+
+    study = Study()
+    study.add_runs(runs)
+    return to_terminal(build_report([study])).rstrip()

@@ -1,0 +1,1 @@
+"""Results that were made elsewhere: readers for their files, and the format that stores them."""

@@ -1,0 +1,167 @@
+"""A board's rows: aggregates over tasks, what the noise cost, and ranks."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from benchmark.conditions import is_clean
+from benchmark.report import statistics
+from benchmark.report.cells import Cell
+from benchmark.report.scales import Scale
+from benchmark.report.statistics import Bootstrap, Estimate
+from benchmark.report.trials import Arena, Entrant
+
+FINAL, OVER_TRAINING = "iqm", "iqm_over_training"
+
+
+class Rank(NamedTuple):
+    place: int
+    tied: bool
+
+    def __str__(self) -> str:
+        return f"{self.place}{'=' * self.tied}"
+
+
+@dataclass
+class Row:
+    entrant: Entrant
+    label: str
+    cells: list[Cell]
+    """One for each task of the board, empty where the entrant did not run it."""
+    seeds: int
+    """How many runs each cell should have."""
+    unranked: str = ""
+    """Why, if it is. An unranked row has nothing over tasks, which would average the gap away."""
+    scores: ndarray | None = None
+    """Final and normalised, [tasks, seeds]."""
+    aggregates: dict[str, Estimate] = field(default_factory=dict)
+    ranked_by: dict[str, Bootstrap] = field(default_factory=dict)
+    ranks: dict[str, Rank] = field(default_factory=dict)
+    baselines: dict[str, Cell] = field(default_factory=dict)
+    """By task, the clean runs that count the same trigger."""
+    drops: dict[str, Estimate] = field(default_factory=dict)
+    distractions: dict[str, Estimate] = field(default_factory=dict)
+
+    def minus(self, other: "Row", metric: str = FINAL) -> Estimate:
+        return self.ranked_by[metric].minus(other.ranked_by[metric], _paired(self.cells, other.cells))
+
+
+def _paired(first: list[Cell], second: list[Cell]) -> bool:
+    return all(one.pairs_with(other) for one, other in zip(first, second, strict=True))
+
+
+class Scorer:
+    def __init__(
+        self, cells: dict[Arena, dict[Entrant, Cell]], scales: dict[str, Scale], labels: dict[Entrant, str]
+    ) -> None:
+        self._cells, self._scales, self._labels = cells, scales, labels
+        self._without_noise = functools.cache(Arena.without_noise)
+
+    def rows(
+        self, arenas: list[Arena], columns: list[dict[Entrant, Cell]], early: dict[Entrant, int]
+    ) -> list[Row]:
+        """`columns` has each arena's cells, and `early` the last step of entrants that stopped too soon."""
+        rows = []
+        for entrant in sorted(
+            {entrant for column in columns for entrant in column}, key=self._labels.__getitem__
+        ):
+            cells = [
+                column.get(entrant) or Cell(entrant, arena, [], 0, 0)
+                for arena, column in zip(arenas, columns, strict=True)
+            ]
+            row = Row(entrant, self._labels[entrant], cells, max(cell.known for cell in cells))
+            row.unranked = _gaps(row)
+            if entrant in early and not row.unranked:
+                row.unranked = f"a run ends at step {early[entrant]:,}, before its rivals'; give --step"
+            if not row.unranked:
+                self._aggregate(row)
+            if not is_clean(arenas[0].options):
+                self._add_drop(row)
+            if counter := arenas[0].counter:
+                self._add_distraction(row, counter)
+            rows.append(row)
+        ranked = [row for row in rows if not row.unranked]
+        _rank(ranked, OVER_TRAINING)
+        return _rank(ranked, FINAL) + [row for row in rows if row.unranked]
+
+    def _normalised(self, cells: list[Cell], values: Callable[[Cell], ndarray]) -> ndarray:
+        low, high = np.array([self._scales.get(cell.arena.task, Scale(0, 1)) for cell in cells]).T[..., None]
+        return (np.array([values(cell) for cell in cells]) - low) / (high - low)
+
+    def _aggregate(self, row: Row) -> None:
+        row.scores = self._normalised(row.cells, lambda cell: cell.finals)
+        over_training = self._normalised(row.cells, lambda cell: cell.training_means)
+        row.ranked_by = {
+            FINAL: Bootstrap.of(statistics.iqm, row.scores),
+            OVER_TRAINING: Bootstrap.of(statistics.iqm, over_training),
+        }
+        others: dict[str, statistics.Aggregate] = {"mean": statistics.mean, "median": statistics.median}
+        if row.cells[0].arena.task in self._scales:
+            others["optimality_gap"] = statistics.optimality_gap
+        bootstraps = row.ranked_by | {name: Bootstrap.of(one, row.scores) for name, one in others.items()}
+        row.aggregates = {name: one.estimate for name, one in bootstraps.items()}
+
+    def _clean(self, cell: Cell, same_trigger: bool) -> Cell | None:
+        clean = self._cells.get(self._without_noise(cell.arena, same_trigger), {}).get(cell.entrant)
+        return clean if clean is not None and clean.whole else None
+
+    def _add_drop(self, row: Row) -> None:
+        baselines = []
+        for cell in _full_cells(row):
+            if clean := self._clean(cell, False) or self._clean(cell, True):
+                row.drops[cell.arena.task] = clean.minus(cell)
+                baselines.append(clean)
+        if _span_the_board(baselines, row):
+            before = Bootstrap.of(statistics.iqm, self._normalised(baselines, lambda cell: cell.finals))
+            row.aggregates["drop"] = before.minus(row.ranked_by[FINAL], _paired(baselines, row.cells))
+
+    def _add_distraction(self, row: Row, counter: str) -> None:
+        noisy_shares, clean_shares = [], []
+        for cell in _full_cells(row):
+            clean = self._clean(cell, True)
+            if (
+                clean
+                and (before := clean.shares(counter)) is not None
+                and (after := cell.shares(counter)) is not None
+            ):
+                row.baselines[cell.arena.task] = clean
+                row.distractions[cell.arena.task] = statistics.mean_difference(
+                    after, before, cell.pairs_with(clean)
+                )
+                noisy_shares.append(after)
+                clean_shares.append(before)
+        if _span_the_board(baselines := list(row.baselines.values()), row):
+            noisy, quiet = (
+                Bootstrap.of(statistics.mean, np.array(one)) for one in (noisy_shares, clean_shares)
+            )
+            row.aggregates["distraction"] = noisy.minus(quiet, _paired(baselines, row.cells))
+
+
+def _full_cells(row: Row) -> list[Cell]:
+    return [cell for cell in row.cells if len(cell.trials) == row.seeds]
+
+
+def _span_the_board(baselines: list[Cell], row: Row) -> bool:
+    return (
+        not row.unranked and len(baselines) == len(row.cells) and len({one.known for one in baselines}) == 1
+    )
+
+
+def _gaps(row: Row) -> str:
+    failed = sum(cell.failed for cell in row.cells)
+    missing = sum(row.seeds - len(cell.trials) for cell in row.cells) - failed
+    return ", ".join(f"{count} {what}" for count, what in ((failed, "failed"), (missing, "missing")) if count)
+
+
+def _rank(rows: list[Row], metric: str) -> list[Row]:
+    rows = sorted(rows, key=lambda row: -row.aggregates[metric].value)
+    places = statistics.tied_ranks(len(rows), lambda i, j: rows[i].minus(rows[j], metric).excludes_zero)
+    sharing = Counter(places)
+    for row, place in zip(rows, places, strict=True):
+        row.ranks[metric] = Rank(place, sharing[place] > 1)
+    return rows
