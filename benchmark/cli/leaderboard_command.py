@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmark.report.selection import add_selection, selected_report
 
-SUFFIXES = {".txt": "table", ".md": "md", ".csv": "csv", ".json": "json"}
+SUFFIXES = {".txt": "table", ".md": "md", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from benchmark.report import data, markdown, terminal
+    from benchmark.report import data, latex, markdown, terminal
 
     out: Path | None = arguments.out
     chosen = arguments.format or SUFFIXES.get(out.suffix.lower() if out else "", "table")
@@ -28,8 +28,13 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stderr.writelines(f"{note}\n" for note in report.notes)
     elif chosen == "json":
         text = data.to_json(report)
+    elif chosen == "html":
+        from benchmark.report.page import to_html
+
+        text = to_html(report)
     else:
-        text = {"table": terminal.to_terminal, "md": markdown.to_markdown}[chosen](report, arguments.details)
+        layouts = {"table": terminal.to_terminal, "md": markdown.to_markdown, "latex": latex.to_latex}
+        text = layouts[chosen](report, arguments.details)
     if out is None:
         sys.stdout.write(text)
     else:

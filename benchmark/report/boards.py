@@ -1,17 +1,16 @@
 """Which results may be ranked together. A board is one noise condition under one protocol, over tasks."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from benchmark.keys import Protocol, canonical
-from benchmark.report.cells import Cell, gather
-from benchmark.report.labels import label_entrants
+from benchmark.report.cells import Cell, Cells, gather
 from benchmark.report.scales import Scale, built_in_scales
 from benchmark.report.scoring import Row, Scorer
 from benchmark.report.sources import Study
-from benchmark.report.trials import FAILED, FINISHED, Arena, Entrant
+from benchmark.report.trials import MISSING, Arena, Entrant
 
 # Logs of one study end a few episodes apart.
 SAME_LENGTH = 0.95
@@ -24,9 +23,13 @@ class Board:
     """One for each task, in order of name."""
     rows: list[Row]
     """Best first, and then the unranked."""
-    normalised: bool
-    """Without constants a task has a board to itself, ranked by plain return."""
+    scales: dict[str, Scale]
     step: int | None
+
+    @property
+    def normalised(self) -> bool:
+        """Without a scale a task has a board to itself, ranked by plain return."""
+        return self.arenas[0].task in self.scales
 
     @property
     def tasks(self) -> list[str]:
@@ -51,26 +54,33 @@ class Report:
 def build_report(
     studies: list[Study], step: int | None = None, scales: dict[str, Scale] | None = None
 ) -> Report:
-    report, all_scales = Report(), built_in_scales() | (scales or {})
+    report = Report()
     for study in studies:
         trials, notes = study.trials(step)
-        if step is not None and not any(trial.status in (FINISHED, FAILED) for trial in trials):
-            report.notes.append(
-                f"No run {f'of {study.name} ' * bool(study.name)}has a score by step {step:,}."
-            )
+        if step is not None and all(trial.status == MISSING for trial in trials):
+            report.notes.append(f"No run of {study.name or 'these'} has a score by step {step:,}.")
             continue
         cells = gather(trials)
-        scorer = Scorer(cells, all_scales, label_entrants(trial.entrant for trial in trials))
-        for arenas in _group(list(cells), study.published, all_scales):
-            columns = [_entries(arena, cells, step) for arena in arenas]
-            if _shown_elsewhere(arenas, cells) and step is not None:
-                continue
-            rows = scorer.rows(arenas, columns, _stopped_early(columns) if step is None else {})
-            report.boards.append(Board(study.name, arenas, rows, arenas[0].task in all_scales, step))
+        report.boards.extend(_boards(study, cells, step, built_in_scales() | (scales or {})))
         report.notes.extend(notes + _notes_on_steps(cells, step))
     if not report.boards and report.notes:
         raise ValueError(" ".join(report.notes))
     return report
+
+
+def _boards(study: Study, cells: Cells, step: int | None, scales: dict[str, Scale]) -> Iterator[Board]:
+    scorer = Scorer(cells, scales)
+    groups = _group(list(cells), study.published, scales)
+    twins = {tuple(map(_imported_twin, arenas)) for arenas in groups if arenas[0].protocol is not None}
+    for arenas in groups:
+        if step is None:
+            columns = [cells[arena] for arena in arenas]
+        elif tuple(arenas) in twins:
+            continue  # A board of ours ranks these imported results on the very same tasks.
+        else:  # Imported runs have no protocol, so only a common step lets them meet ours.
+            columns = [cells[arena] | cells.get(_imported_twin(arena), {}) for arena in arenas]
+        rows = scorer.rows(arenas, columns, _stopped_early(columns) if step is None else {})
+        yield Board(study.name, arenas, rows, scales, step)
 
 
 def _settings(protocol: Protocol | None) -> dict[str, Any]:
@@ -82,10 +92,8 @@ def _group(arenas: list[Arena], published: set[Protocol], scales: dict[str, Scal
     groups: dict[Hashable, list[Arena]] = defaultdict(list)
     for arena in sorted(arenas, key=lambda arena: (arena.task.lower(), arena.task)):
         # A task that the published agents never ran stays off their board, or it would unrank them all.
-        alone = "" if arena.task in scales else arena.task
-        groups[
-            arena.condition, canonical(_settings(arena.protocol)), arena.protocol in published, alone
-        ].append(arena)
+        league = arena.protocol in published, None if arena.task in scales else arena.task
+        groups[arena.condition, canonical(_settings(arena.protocol)), league].append(arena)
     return sorted(groups.values(), key=lambda group: _order(group[0]))
 
 
@@ -108,22 +116,6 @@ def _imported_twin(arena: Arena) -> Arena:
     return Arena(arena.task, arena.condition, None, arena.options)
 
 
-def _entries(arena: Arena, cells: dict[Arena, dict[Entrant, Cell]], step: int | None) -> dict[Entrant, Cell]:
-    """Imported runs have no protocol, so only a common step lets them meet ours."""
-    return cells[arena] | (cells.get(_imported_twin(arena), {}) if step is not None else {})
-
-
-def _shown_elsewhere(arenas: list[Arena], cells: dict[Arena, dict[Entrant, Cell]]) -> bool:
-    """Whether these are imported, and the tasks of one protocol of ours include them all."""
-    if arenas[0].protocol is not None:
-        return False
-    twins = defaultdict(set)
-    for arena in cells:
-        if arena.protocol is not None:
-            twins[canonical(_settings(arena.protocol))].add(_imported_twin(arena))
-    return set(arenas) in twins.values()
-
-
 def _stopped_early(columns: list[dict[Entrant, Cell]]) -> dict[Entrant, int]:
     """The entrants with a run that ends well before a rival's on the same task, and that run's last step."""
     early: dict[Entrant, int] = {}
@@ -135,7 +127,7 @@ def _stopped_early(columns: list[dict[Entrant, Cell]]) -> dict[Entrant, int]:
     return early
 
 
-def _notes_on_steps(cells: dict[Arena, dict[Entrant, Cell]], step: int | None) -> list[str]:
+def _notes_on_steps(cells: Cells, step: int | None) -> list[str]:
     if step is None:
         meet = any(arena.protocol is not None and _imported_twin(arena) in cells for arena in cells)
         return ["Give --step N to rank the self-reported results among the others."] * meet

@@ -31,6 +31,14 @@ class Cell:
         return np.array([fmean(trial.returns) for trial in self.trials])
 
     @property
+    def final(self) -> Estimate | None:
+        return mean_of(self.finals) if self.trials else None
+
+    @property
+    def over_training(self) -> Estimate | None:
+        return mean_of(self.training_means) if self.trials else None
+
+    @property
     def whole(self) -> bool:
         return len(self.trials) == self.known > 0
 
@@ -81,11 +89,14 @@ class Cell:
         return mean_of([crafter_score(list(trial.achievements.values())) for trial in self.trials])
 
 
-def gather(trials: list[Trial]) -> dict[Arena, dict[Entrant, Cell]]:
+Cells = dict[Arena, dict[Entrant, Cell]]
+
+
+def gather(trials: list[Trial]) -> Cells:
     grouped: dict[tuple[Arena, Entrant], list[Trial]] = defaultdict(list)
     for trial in trials:
         grouped[trial.arena, trial.entrant].append(trial)
-    cells: dict[Arena, dict[Entrant, Cell]] = defaultdict(dict)
+    cells: Cells = defaultdict(dict)
     for (arena, entrant), own in grouped.items():
         own.sort(key=lambda trial: trial.seed)
         # Our own seeds count up from 0, so a gap among them is a run that was taken out.

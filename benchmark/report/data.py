@@ -10,7 +10,7 @@ from benchmark.report.cells import Cell
 from benchmark.report.scales import DEVELOPMENT_TASKS
 from benchmark.report.scoring import FINAL, OVER_TRAINING, Row
 from benchmark.report.spreadsheets import write_csv
-from benchmark.report.statistics import CONFIDENCE, Estimate, mean_of
+from benchmark.report.statistics import CONFIDENCE, Estimate
 from benchmark.report.tables import AGGREGATE_NAMES
 
 FORMAT = "distractor-benchmark leaderboard"
@@ -85,8 +85,8 @@ def _cell(row: Row, cell: Cell) -> dict[str, Any]:
         "n": len(cell.trials),
         "failed": cell.failed,
         "missing": row.seeds - len(cell.trials) - cell.failed,
-        "mean": estimate_json(mean_of(cell.finals) if ran else None),
-        "mean_over_training": estimate_json(mean_of(cell.training_means) if ran else None),
+        "mean": estimate_json(cell.final),
+        "mean_over_training": estimate_json(cell.over_training),
         "drop": estimate_json(row.drops.get(task)),
         "distraction": estimate_json(row.distractions.get(task)),
         "crafter_score": estimate_json(cell.crafter_score),

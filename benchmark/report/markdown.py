@@ -16,7 +16,16 @@ def escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
-def table_markdown(table: Table) -> str:
+def paragraph(text: str) -> str:
+    """One may start with a name, which must not begin a list."""
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escape(text))
+
+
+def title(text: str, subtitle: str) -> str:
+    return f"## {paragraph(text)}\n\n{paragraph(subtitle)}"
+
+
+def table_text(table: Table) -> str:
     return "\n\n".join(map(_lay_out, table.split(lambda part: len(part.columns) <= MOST_COLUMNS)))
 
 
@@ -32,8 +41,8 @@ def _lay_out(table: Table) -> str:
 def to_markdown(report: Report, details: bool = False) -> str:
     blocks = []
     for board in report.boards:
-        blocks += [f"## {escape(heading(board))}", escape(protocol_line(board))]
+        blocks.append(title(heading(board), protocol_line(board)))
         for table in board_tables(board, details):
-            blocks += [f"**{table.title}**", table_markdown(table)]
-    blocks += map(escape, legend(report) + report.notes)
+            blocks += [f"**{table.title}**", table_text(table)]
+    blocks += map(paragraph, legend(report) + report.notes)
     return "\n\n".join(blocks) + "\n"

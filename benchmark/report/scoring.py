@@ -2,7 +2,6 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +10,8 @@ from numpy import ndarray
 
 from benchmark.conditions import is_clean
 from benchmark.report import statistics
-from benchmark.report.cells import Cell
+from benchmark.report.cells import Cell, Cells
+from benchmark.report.labels import label_entrants
 from benchmark.report.scales import Scale
 from benchmark.report.statistics import Bootstrap, Estimate
 from benchmark.report.trials import Arena, Entrant
@@ -35,8 +35,8 @@ class Row:
     """One for each task of the board, empty where the entrant did not run it."""
     seeds: int
     """How many runs each cell should have."""
-    unranked: str = ""
-    """Why, if it is. An unranked row has nothing over tasks, which would average the gap away."""
+    stopped_at: int | None
+    """The last step of a run that ends too soon to be set against its rivals."""
     scores: ndarray | None = None
     """Final and normalised, [tasks, seeds]."""
     aggregates: dict[str, Estimate] = field(default_factory=dict)
@@ -47,19 +47,38 @@ class Row:
     drops: dict[str, Estimate] = field(default_factory=dict)
     distractions: dict[str, Estimate] = field(default_factory=dict)
 
+    @functools.cached_property
+    def unranked(self) -> str:
+        """Why, if it is. An unranked row has nothing over tasks, which would average the gap away."""
+        return self.gaps(self.cells)
+
+    def gaps(self, cells: list[Cell]) -> str:
+        failed = sum(cell.failed for cell in cells)
+        missing = sum(self.seeds - len(cell.trials) for cell in cells) - failed
+        causes = [f"{count} {what}" for count, what in ((failed, "failed"), (missing, "missing")) if count]
+        if self.stopped_at is not None:
+            causes.append(f"a run ends at step {self.stopped_at:,}")
+        return ", ".join(causes)
+
     def minus(self, other: "Row", metric: str = FINAL) -> Estimate:
-        return self.ranked_by[metric].minus(other.ranked_by[metric], _paired(self.cells, other.cells))
+        return self.ranked_by[metric].minus(other.ranked_by[metric], paired(self.cells, other.cells))
 
 
-def _paired(first: list[Cell], second: list[Cell]) -> bool:
+def paired(first: list[Cell], second: list[Cell]) -> bool:
     return all(one.pairs_with(other) for one, other in zip(first, second, strict=True))
 
 
+def normalise(cells: list[Cell], scales: dict[str, Scale], over_training: bool = False) -> ndarray:
+    """Scores [tasks, seeds]. A task with no scale keeps its returns."""
+    low, high = np.array([scales.get(cell.arena.task, Scale(0, 1)) for cell in cells]).T[..., None]
+    returns = np.array([cell.training_means if over_training else cell.finals for cell in cells])
+    return (returns - low) / (high - low)
+
+
 class Scorer:
-    def __init__(
-        self, cells: dict[Arena, dict[Entrant, Cell]], scales: dict[str, Scale], labels: dict[Entrant, str]
-    ) -> None:
-        self._cells, self._scales, self._labels = cells, scales, labels
+    def __init__(self, cells: Cells, scales: dict[str, Scale]) -> None:
+        self._cells, self._scales = cells, scales
+        self._labels = label_entrants(entrant for column in cells.values() for entrant in column)
         self._without_noise = functools.cache(Arena.without_noise)
 
     def rows(
@@ -74,10 +93,8 @@ class Scorer:
                 column.get(entrant) or Cell(entrant, arena, [], 0, 0)
                 for arena, column in zip(arenas, columns, strict=True)
             ]
-            row = Row(entrant, self._labels[entrant], cells, max(cell.known for cell in cells))
-            row.unranked = _gaps(row)
-            if entrant in early and not row.unranked:
-                row.unranked = f"a run ends at step {early[entrant]:,}, before its rivals'; give --step"
+            seeds = max(cell.known for cell in cells)
+            row = Row(entrant, self._labels[entrant], cells, seeds, early.get(entrant))
             if not row.unranked:
                 self._aggregate(row)
             if not is_clean(arenas[0].options):
@@ -89,13 +106,9 @@ class Scorer:
         _rank(ranked, OVER_TRAINING)
         return _rank(ranked, FINAL) + [row for row in rows if row.unranked]
 
-    def _normalised(self, cells: list[Cell], values: Callable[[Cell], ndarray]) -> ndarray:
-        low, high = np.array([self._scales.get(cell.arena.task, Scale(0, 1)) for cell in cells]).T[..., None]
-        return (np.array([values(cell) for cell in cells]) - low) / (high - low)
-
     def _aggregate(self, row: Row) -> None:
-        row.scores = self._normalised(row.cells, lambda cell: cell.finals)
-        over_training = self._normalised(row.cells, lambda cell: cell.training_means)
+        row.scores = normalise(row.cells, self._scales)
+        over_training = normalise(row.cells, self._scales, over_training=True)
         row.ranked_by = {
             FINAL: Bootstrap.of(statistics.iqm, row.scores),
             OVER_TRAINING: Bootstrap.of(statistics.iqm, over_training),
@@ -117,8 +130,8 @@ class Scorer:
                 row.drops[cell.arena.task] = clean.minus(cell)
                 baselines.append(clean)
         if _span_the_board(baselines, row):
-            before = Bootstrap.of(statistics.iqm, self._normalised(baselines, lambda cell: cell.finals))
-            row.aggregates["drop"] = before.minus(row.ranked_by[FINAL], _paired(baselines, row.cells))
+            before = Bootstrap.of(statistics.iqm, normalise(baselines, self._scales))
+            row.aggregates["drop"] = before.minus(row.ranked_by[FINAL], paired(baselines, row.cells))
 
     def _add_distraction(self, row: Row, counter: str) -> None:
         noisy_shares, clean_shares = [], []
@@ -139,7 +152,7 @@ class Scorer:
             noisy, quiet = (
                 Bootstrap.of(statistics.mean, np.array(one)) for one in (noisy_shares, clean_shares)
             )
-            row.aggregates["distraction"] = noisy.minus(quiet, _paired(baselines, row.cells))
+            row.aggregates["distraction"] = noisy.minus(quiet, paired(baselines, row.cells))
 
 
 def _full_cells(row: Row) -> list[Cell]:
@@ -150,12 +163,6 @@ def _span_the_board(baselines: list[Cell], row: Row) -> bool:
     return (
         not row.unranked and len(baselines) == len(row.cells) and len({one.known for one in baselines}) == 1
     )
-
-
-def _gaps(row: Row) -> str:
-    failed = sum(cell.failed for cell in row.cells)
-    missing = sum(row.seeds - len(cell.trials) for cell in row.cells) - failed
-    return ", ".join(f"{count} {what}" for count, what in ((failed, "failed"), (missing, "missing")) if count)
 
 
 def _rank(rows: list[Row], metric: str) -> list[Row]:

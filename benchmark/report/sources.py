@@ -117,17 +117,22 @@ def load_studies(folders: list[Path], suite: str | None = None, join: bool = Tru
 def _why_not_joined(protocols: list[Protocol], published: dict[Protocol, str]) -> list[str]:
     tasks: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for protocol in protocols:
-        if candidates := [other for other in published if other.task == protocol.task]:
-            nearest = min(
-                candidates,
-                key=lambda other: (other.options != protocol.options, len(differences(protocol, other))),
-            )
-            cause = "; ".join(differences(protocol, nearest))
+        if found := nearest_differences(protocol, published):
+            nearest, cause = found
             tasks[published[nearest], cause][f"{protocol.task} ({describe(protocol.options)})"] = None
     return [
         f"Not comparable with the published suite {suite}: {cause}. This applies to {', '.join(names)}."
         for (suite, cause), names in tasks.items()
     ]
+
+
+def nearest_differences(own: Protocol, others: Iterable[Protocol]) -> tuple[Protocol, str] | None:
+    """The most alike protocol of the same task, by preference under the same noise, and how it differs."""
+    candidates = [(other, differences(own, other)) for other in others if other.task == own.task]
+    if not candidates:
+        return None
+    nearest, causes = min(candidates, key=lambda pair: (pair[0].options != own.options, len(pair[1])))
+    return nearest, "; ".join(causes)
 
 
 def differences(own: Protocol, other: Protocol) -> list[str]:

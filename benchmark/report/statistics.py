@@ -83,6 +83,16 @@ def mean_of(values: Sequence[float] | ndarray) -> Estimate:
     return Estimate(centre, math.sqrt(variance / count), count - 1)
 
 
+def mean_over_tasks(values: ndarray) -> Estimate:
+    """Of values [tasks, seeds]: what the bootstrap of their mean tends to, without resampling."""
+    tasks, seeds = values.shape
+    if seeds == 1:
+        return Estimate(float(values.mean()))
+    variances = values.var(axis=1, ddof=1) / (seeds * tasks**2)
+    degrees = _satterthwaite(variances, np.full(tasks, seeds - 1))
+    return Estimate(float(values.mean()), math.sqrt(variances.sum()), degrees)
+
+
 def mean_difference(first: ndarray, second: ndarray, paired: bool) -> Estimate:
     return mean_of(first - second) if paired else mean_of(first).minus_independent(mean_of(second))
 

@@ -9,7 +9,8 @@ from benchmark.report.boards import Board, Report
 from benchmark.report.cells import Cell
 from benchmark.report.scales import DEVELOPMENT_TASKS
 from benchmark.report.scoring import FINAL, OVER_TRAINING, Row
-from benchmark.report.statistics import Estimate, mean_of
+from benchmark.report.statistics import Estimate
+from benchmark.report.wording import counted
 
 BLANK = "–"
 DEVELOPMENT_MARK = "†"
@@ -89,7 +90,7 @@ def protocol_line(board: Board) -> str:
         return f"Self-reported results.{scored}{unscaled}"
     words = [
         f"{settings['steps']:,} steps",
-        f"{settings['eval_episodes']} episodes every {settings['eval_every']:,}",
+        f"{counted(settings['eval_episodes'], 'episode')} every {settings['eval_every']:,}",
         *["sampled actions"] * (settings["eval_actions"] == "sample"),
         *[f"action repeat {settings['action_repeat']}"] * (settings["action_repeat"] != 1),
         *[f"noise revision {settings['noise_revision']}"] * (settings["noise_revision"] != 1),
@@ -103,17 +104,19 @@ def score_decimals(board: Board) -> int:
 
 
 def board_tables(board: Board, details: bool) -> list[Table]:
-    tables = [_ranking(board), _by_task(board, "Final return", _final), *_crafter(board, details)]
+    tables = [
+        _ranking(board),
+        _by_task(board, "Final return", lambda _, cell: cell.final),
+        *_crafter(board, details),
+    ]
     if details:
         tables += [
             Table(
                 "Other aggregates", [_agents(board), *_aggregates(board, "mean", "median", "optimality_gap")]
             ),
-            _by_task(board, "Mean return over training", _over_training),
-            _by_task(board, "Drop in return", lambda row, cell, d: number(row.drops.get(cell.arena.task), d)),
-            _by_task(
-                board, "Distraction", lambda row, cell, _: number(row.distractions.get(cell.arena.task), 3)
-            ),
+            _by_task(board, "Mean return over training", lambda _, cell: cell.over_training),
+            _by_task(board, "Drop in return", lambda row, cell: row.drops.get(cell.arena.task)),
+            _by_task(board, "Distraction", lambda row, cell: row.distractions.get(cell.arena.task), 3),
         ]
     return [table for table in tables if len(table.columns) > table.key_columns]
 
@@ -128,6 +131,8 @@ def legend(report: Report) -> list[str]:
         "±: a 95% interval over seeds; one seed gives none.",
         "=: tied, as these seeds cannot tell the agents apart.",
     ]
+    if any(row.stopped_at is not None for row in rows):
+        lines.append("Runs that end at different steps are ranked only at a common --step.")
     if any(row.drops for row in rows):
         lines.append("Drop: clean minus noisy.")
     if any(row.distractions for row in rows):
@@ -173,38 +178,30 @@ def _ranking(board: Board) -> Table:
     return Table("Ranking", columns, key_columns=2)
 
 
-def _by_task(board: Board, title: str, entry: Callable[[Row, Cell, int], Entry]) -> Table:
+def _by_task(
+    board: Board, title: str, measure: Callable[[Row, Cell], Estimate | None], decimals: int | None = None
+) -> Table:
     columns = []
     for index, task in enumerate(board.tasks):
-        decimals = decimals_for([row.cells[index] for row in board.rows])
-        columns.append(
-            Column(
-                task_title(task), [entry(row, row.cells[index], decimals) for row in board.rows], task=task
-            )
-        )
-    return Table(title, [_agents(board), *_filled(columns)])
+        cells = [row.cells[index] for row in board.rows]
+        shown = decimals or decimals_for(cells)
+        entries = [number(measure(row, cell), shown) for row, cell in zip(board.rows, cells, strict=True)]
+        if any(entry.order is not None for entry in entries):
+            entries = list(map(_with_shortfall, entries, board.rows, cells))
+            columns.append(Column(task_title(task), entries, task=task))
+    seeds = Column("n", [Entry(str(row.seeds), row.seeds) for row in board.rows])
+    return Table(title, [_agents(board), seeds, *columns], key_columns=2)
 
 
-def run_count(row: Row, cell: Cell) -> str:
-    return f"n={len(cell.trials)}" + f" of {row.seeds}" * (len(cell.trials) < row.seeds)
-
-
-def _final(row: Row, cell: Cell, decimals: int) -> Entry:
-    count = f" ({run_count(row, cell)})"
-    return number(mean_of(cell.finals), decimals, count) if cell.trials else Entry(BLANK + count)
-
-
-def _over_training(row: Row, cell: Cell, decimals: int) -> Entry:
-    return number(
-        mean_of(cell.training_means) if cell.trials else None, decimals, f" ({run_count(row, cell)})"
-    )
+def _with_shortfall(entry: Entry, row: Row, cell: Cell) -> Entry:
+    short = len(cell.trials) < row.seeds
+    return entry._replace(text=entry.text + f" (n={len(cell.trials)} of {row.seeds})" * short)
 
 
 def _crafter(board: Board, details: bool) -> Iterator[Table]:
-    def score(row: Row, cell: Cell, _: int) -> Entry:
-        return number(cell.crafter_score, 2, f" ({run_count(row, cell)})")
-
-    yield _by_task(board, "Crafter score (%), over all training episodes", score)
+    yield _by_task(
+        board, "Crafter score (%), over all training episodes", lambda _, cell: cell.crafter_score, 2
+    )
     cells = [(row.label, cell) for row in board.rows for cell in row.cells if cell.achievements]
     if details and cells:
         names = sorted({name for _, cell in cells for name in cell.achievements})

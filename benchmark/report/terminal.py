@@ -15,6 +15,10 @@ def paragraph(text: str) -> str:
     return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
+def title(text: str, subtitle: str) -> str:
+    return f"== {printable(text)} ".ljust(WIDTH, "=") + "\n" + paragraph(subtitle)
+
+
 def table_text(table: Table) -> str:
     """In as many parts as the width needs."""
     parts = table.split(lambda part: max(map(len, _lay_out(part).splitlines())) <= WIDTH)
@@ -33,9 +37,7 @@ def _lay_out(table: Table) -> str:
 def to_terminal(report: Report, details: bool = False) -> str:
     blocks = []
     for board in report.boards:
-        blocks.append(
-            f"== {printable(heading(board))} ".ljust(WIDTH, "=") + "\n" + paragraph(protocol_line(board))
-        )
+        blocks.append(title(heading(board), protocol_line(board)))
         for table in board_tables(board, details):
             blocks.append(f"{table.title}\n" * (table.title != "Ranking") + table_text(table))
     blocks += [paragraph(" ".join(legend(report))), *map(paragraph, report.notes)]
