@@ -109,7 +109,13 @@ class _Planner:
         check_integer("max_episode_steps", kwargs.pop("max_episode_steps", 1), 1)
         identity = _plain([task.name, kwargs], "options")
         if identity not in self._raw_envs:
-            self._raw_envs[identity] = make_raw_env(task, **kwargs)
+            self._raw_envs[identity] = env = make_raw_env(task, **kwargs)
+            if kwargs:  # Gymnasium's tasks take any value, and fail only when they use it.
+                try:
+                    env.reset(seed=0)
+                    env.step(env.action_space.sample())
+                except Exception as error:
+                    raise ValueError(f"the task fails with {kwargs}: {describe_error(error)}") from error
         return add_noise(task, self._raw_envs[identity], **noise)
 
     def _agent_keys(self, entry: Entry, source: Source, kind: type) -> Iterator[AgentKey]:

@@ -2,19 +2,12 @@
 
 from typing import Any
 
-import crafter
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
 from distractor_envs.checks import check_flag
-
-
-class RepeatableGame(crafter.Env):
-    """Crafter picks creatures to remove from a set, whose order depends on memory addresses."""
-
-    def _balance_chunk(self, chunk: Any, objs: Any) -> None:
-        super()._balance_chunk(chunk, sorted(objs, key=lambda obj: tuple(obj.pos)))
+from distractor_envs.crafter_game import Game
 
 
 class CrafterEnv(gym.Env):
@@ -31,7 +24,7 @@ class CrafterEnv(gym.Env):
         self.render_mode = render_mode
         # A given seed keeps Crafter off NumPy's global generator.
         unseeded = int(self.np_random.integers(2**31))
-        self._game = RepeatableGame(reward=check_flag("reward", reward), length=None, seed=unseeded)
+        self._game = Game(check_flag("reward", reward), unseeded)
         self.observation_space = spaces.Box(0, 255, self._game.observation_space.shape, np.uint8)
         self.action_space = spaces.Discrete(self._game.action_space.n)
 

@@ -5,6 +5,7 @@ cluster needs no shared disk.
 """
 
 import ast
+import codecs
 import hashlib
 import importlib
 import importlib.abc
@@ -23,8 +24,9 @@ _SCRIPT_MODULE = "benchmark_plugin"  # A file may well be called agents.py or ra
 
 
 def digest(sources: dict[str, bytes]) -> str:
-    """The same for a checkout with Windows line endings."""
-    text = repr(sorted((name, source.replace(b"\r\n", b"\n")) for name, source in sources.items()))
+    """The same for files saved on Windows."""
+    plain = {name: text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for name, text in sources.items()}
+    text = repr(sorted(plain.items()))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

@@ -79,6 +79,16 @@ def test_crafter_through_nights_deaths_and_resets(seed, sleepy):
     assert deaths >= 2 and nights > 20
 
 
+@pytest.mark.parametrize("corner", [(0, 0), (63, 1), (2, 62), (63, 63), (61, 30)])
+def test_crafter_frames_at_the_edges_of_the_world(corner):
+    ours, game = gym.make("Noisy-Crafter-v1", noise_dims=0), sorted_crafter(0)
+    ours.reset(seed=0), game.reset()
+    for one in (ours.unwrapped._game, game):
+        one._world.move(one._player, corner)
+    for action in range(5):
+        assert_same(ours.step(action)[0], game.step(action)[0])
+
+
 CRAFTER_DIGEST = """
 import hashlib, gymnasium as gym, distractor_envs
 env, digest = gym.make("Noisy-Crafter-v1", noise_dims=0), hashlib.sha256()
