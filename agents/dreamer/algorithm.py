@@ -54,7 +54,7 @@ class Dreamer(BaseAlgorithm):
             raise ValueError(f"{type(self).__name__} needs an env.")
         resolved = self.settings_class.resolve(**settings)
         super().__init__(
-            BasePolicy,  # type: ignore[type-abstract]
+            BasePolicy,
             env,
             resolved.learning_rate,
             stats_window_size=stats_window_size,

@@ -18,9 +18,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cpu": {
         **_official(256, 64, 4),
         "batch_length": 16,
-        "train_ratio": 64.0,
-        "learning_rate": 1e-3,
+        "train_ratio": 48.0,
+        "learning_rate": 4e-4,
         "warmup_updates": 100,
+        # With the official two, so fast an actor settles on its young model's errors and scores fall again.
+        "horizon": 100.0,
+        "entropy_weight": 3e-3,
         "num_envs": 4,
     },
     "1m": _official(512, 64, 4),

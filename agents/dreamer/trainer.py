@@ -100,11 +100,14 @@ class Trainer:
 
     def update_as_due(self) -> None:
         while self._owed_steps >= self.settings.batch_steps:
-            batch, windows = self.replay.sample()
-            losses, states = self.learner.update(batch)
-            self.replay.refresh(windows, **states)
-            self._record({f"loss/{name}": value for name, value in losses.items()})
+            self.update()
             self._owed_steps -= self.settings.batch_steps
+
+    def update(self) -> None:
+        batch, windows = self.replay.sample()
+        losses, states = self.learner.update(batch)
+        self.replay.refresh(windows, **states)
+        self._record({f"loss/{name}": value for name, value in losses.items()})
 
     def take_means(self) -> dict[str, float]:
         """The means of the losses and of the gate's numbers since the last call."""
