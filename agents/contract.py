@@ -14,10 +14,14 @@ Policy = Callable[[Any], np.ndarray]
 
 
 class Agent(ABC):
-    """A learner over NumPy arrays. Its settings are further keyword arguments of its constructor."""
+    """A learner over NumPy arrays.
+
+    Its settings are the further keyword arguments of its constructor. One that takes `**settings`
+    lists them in a class attribute, `default_settings`.
+    """
 
     revision: ClassVar[int] = 1
-    """Raised whenever the same settings and seed would train differently. Plug-ins go by their source instead."""
+    """Raised whenever the same settings and seed would train differently. A plug-in's source counts too."""
 
     num_envs: int = 1
     """How many copies of the task `train` steps at once."""
@@ -59,11 +63,11 @@ class ResumableAgent(Agent):
     """An agent whose runs are long enough to be worth continuing after an interruption."""
 
     between_steps: Callable[[], None] = staticmethod(lambda: None)
-    """Set by the harness. `train` calls it before it chooses each action, and it may ask for a checkpoint."""
+    """Set by the harness, and may save a checkpoint. `train` calls it before it chooses each action."""
 
     @abstractmethod
     def save_checkpoint(self, path: Path) -> None:
-        """Write all that training depends on: weights, optimisers, replay, generators, the last observation."""
+        """Write all that training depends on: weights, optimisers, replay, generators, observations."""
 
     @abstractmethod
     def load_checkpoint(self, path: Path) -> None:

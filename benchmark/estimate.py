@@ -1,119 +1,108 @@
-"""What a plan holds and how long it should take, for `--dry-run`."""
+"""How long a run should take, going by stored runs."""
 
 import collections
+import contextlib
+import functools
 import statistics
-from collections.abc import Iterable
+import time
 
-from tabulate import tabulate
+from gymnasium.vector import AutoresetMode
 
+from agents import Bonus
 from benchmark.conditions import describe
-from benchmark.keys import RunKey
+from benchmark.keys import Protocol, RunKey
 from benchmark.records import Run
+from benchmark.running.envs import make_envs
 from benchmark.running.job import Job
 from benchmark.store import PUBLISHED, Results, published_suites
+from distractor_envs.catalogue import BATCHED_TASKS, TASKS
 
-_MOST_ROWS = 200
+_TIMING_SECONDS = 0.02
+_LONGEST_USUAL_EPISODE = 1000
+_IMAGE_TASKS = ("CarRacing-v3", "Crafter-v1")
+
+Likeness = tuple[str, ...]
 
 
-def describe_plan(jobs: list[Job], missing: list[Job], results: Results, workers: int) -> str:
-    costs = _Costs([results.read_all()[0] if results.folder.is_dir() else [], _published_runs()])
-    waiting = {job.key for job in missing}
-    cells: dict[tuple[object, object], list[RunKey]] = collections.defaultdict(list)
-    for job in jobs:
-        cells[job.key.protocol, job.key.agent].append(job.key)
+class Costs:
+    """Uses the most similar stored runs, and the user's own before the published ones."""
 
-    rows, total, longest, unknown = [], 0.0, 0.0, 0
-    for keys in cells.values():
-        protocol, left = keys[0].protocol, sum(key in waiting for key in keys)
-        seconds = costs.seconds(keys[0])
-        if seconds is None:
-            unknown += left
-        elif left:
-            total, longest = total + seconds * left, max(longest, seconds)
-        each = "unknown" if seconds is None else _duration(seconds)
-        rows.append(
-            [
-                protocol.task,
-                describe(protocol.options),
-                keys[0].agent.name,
-                f"{protocol.steps:,}",
-                len(keys),
-                len(keys) - left,
-                each,
-            ]
+    def __init__(self, results: Results) -> None:
+        own = results.read_all()[0] if results.folder.is_dir() else []
+        published = [run for name in published_suites() for run in Results(PUBLISHED / name).read_all()[0]]
+        self._typical = _typical_runs(published) | _typical_runs(own)
+        self._is_bonus: dict[str, bool] = {}
+        self._env_seconds: dict[tuple[str, ...], float] = {}
+
+    def seconds(self, job: Job) -> float | None:
+        """None for an agent that no stored run is like."""
+        protocol, source = job.key.protocol, job.key.agent.source
+        likenesses = _likenesses(job.key)
+        if likenesses[-1] not in self._typical:
+            if source not in self._is_bonus:
+                self._is_bonus[source] = issubclass(job.source.load(), Bonus)
+            if self._is_bonus[source]:
+                likenesses.append(("pilot", likenesses[-1][1]))
+        similar = next((self._typical[one] for one in likenesses if one in self._typical), None)
+        if similar is None:
+            return None
+        theirs = similar.key.protocol
+        if _task(theirs) == _task(protocol):
+            return similar.cpu_seconds * protocol.steps / theirs.steps
+        # From another task, only the agent's own share carries over.
+        agent_seconds = max(0.0, similar.cpu_seconds - self._simulating(theirs))
+        scale = protocol.steps / protocol.action_repeat * theirs.action_repeat / theirs.steps
+        return agent_seconds * scale + self._simulating(protocol)
+
+    def _simulating(self, protocol: Protocol) -> float:
+        if _task(protocol) not in self._env_seconds:
+            self._env_seconds[_task(protocol)] = _time_one_step(protocol)
+        episode = min(
+            TASKS[protocol.task].max_episode_steps or _LONGEST_USUAL_EPISODE, _LONGEST_USUAL_EPISODE
         )
-
-    lines = [
-        tabulate(
-            rows[:_MOST_ROWS],
-            ["task", "noise", "agent", "steps", "seeds", "stored", "a run"],
-            disable_numparse=True,
-        )
-    ]
-    if len(rows) > _MOST_ROWS:
-        lines.append(f"... and {len(rows) - _MOST_ROWS:,} more rows")
-    lines.append(
-        f"\n{len(jobs):,} runs: {len(jobs) - len(missing):,} stored in {results.folder}, {len(missing):,} to do."
-    )
-    if len(missing) > unknown:
-        lines.append(
-            f"About {_duration(max(total / workers, longest))} with {workers} at a time "
-            f"({_duration(total)} on one core), going by stored runs."
-        )
-    if unknown:
-        lines.append(
-            f"No estimate for {unknown:,} runs: no stored run is like them. A short one into the same folder gives one."
-        )
-    return "\n".join(lines)
+        steps = protocol.steps + len(protocol.eval_steps) * protocol.eval_episodes * episode
+        return steps * self._env_seconds[_task(protocol)]
 
 
-class _Costs:
-    """CPU seconds per step, from the most similar stored runs. The user's own come before published ones."""
-
-    def __init__(self, tiers: list[list[Run]]) -> None:
-        self._tiers: list[dict[tuple[str, ...], float]] = []
-        for runs in tiers:
-            samples = collections.defaultdict(list)
-            for run in runs:
-                if run.error is None:
-                    for likeness in _likenesses(run.key):
-                        samples[likeness].append(
-                            (run.key.protocol.steps, run.cpu_seconds / run.key.protocol.steps)
-                        )
-            # Start-up inflates short runs, so only the longest count.
-            self._tiers.append({likeness: _median_of_longest(costs) for likeness, costs in samples.items()})
-
-    def seconds(self, key: RunKey) -> float | None:
-        known = (tier[likeness] for likeness in _likenesses(key) for tier in self._tiers if likeness in tier)
-        per_step = next(known, None)
-        return None if per_step is None else per_step * key.protocol.steps
+def _time_one_step(protocol: Protocol) -> float:
+    count = 8 if protocol.task in BATCHED_TASKS else 1
+    with contextlib.closing(make_envs(protocol, count, AutoresetMode.SAME_STEP)) as envs:
+        envs.reset(seed=0)
+        step = functools.partial(envs.step, envs.action_space.sample())
+        step()
+        calls, started = 0, time.process_time()
+        while (spent := time.process_time() - started) < _TIMING_SECONDS:
+            step()
+            calls += 1
+    return spent / calls / count / protocol.action_repeat
 
 
-def _likenesses(key: RunKey) -> list[tuple[str, ...]]:
+def _task(protocol: Protocol) -> tuple[str, ...]:
+    return protocol.task, protocol.options.get("obs_type", "state"), str(protocol.action_repeat)
+
+
+def _likenesses(key: RunKey) -> list[Likeness]:
+    """From the closest to the loosest."""
     protocol, agent = key.protocol, key.agent
-    task = (protocol.task, str(protocol.options.get("obs_type")), str(protocol.action_repeat))
+    images = protocol.task in _IMAGE_TASKS or protocol.options.get("obs_type") == "pixels"
     return [
-        (agent.source, *task, agent.text, describe(protocol.options)),
-        (agent.source, *task, agent.text),
-        (agent.source, *task),
+        (agent.text, *_task(protocol), describe(protocol.options)),
+        (agent.text, *_task(protocol)),
+        (agent.source, *_task(protocol)),
+        (agent.source, "images" if images else "vectors"),
     ]
 
 
-def _median_of_longest(costs: Iterable[tuple[int, float]]) -> float:
-    most_steps = max(costs)[0]
-    return statistics.median(cost for steps, cost in costs if steps == most_steps)
-
-
-def _published_runs() -> list[Run]:
-    return [run for name in published_suites() for run in Results(PUBLISHED / name).read_all()[0]]
-
-
-def _duration(seconds: float) -> str:
-    value, unit = (
-        (seconds, "s")
-        if seconds < 100
-        else (seconds / 60, "min")
-        if seconds < 6000
-        else (seconds / 3600, "h")
-    )
-    return f"{value:,.{int(value < 10)}f} {unit}"
+def _typical_runs(runs: list[Run]) -> dict[Likeness, Run]:
+    """The run of median cost among the longest, since start-up inflates short ones."""
+    alike = collections.defaultdict(list)
+    for run in runs:
+        if run.error is None:
+            for likeness in _likenesses(run.key):
+                alike[likeness].append(run)
+    typical = {}
+    for likeness, group in alike.items():
+        most_steps = max(run.key.protocol.steps for run in group)
+        longest = {run.cpu_seconds: run for run in group if run.key.protocol.steps == most_steps}
+        typical[likeness] = longest[statistics.median_low(longest)]
+    return typical

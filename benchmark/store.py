@@ -28,7 +28,7 @@ PUBLISHED = Path(leaderboards.__file__).parent
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which takes the place of `path` once it is written and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield partial
         with partial.open("rb+") as stream:
@@ -85,7 +85,7 @@ class Results:
         return run
 
     def read_all(self) -> tuple[list[Run], list[str]]:
-        """The finished runs and the failures that no finished run replaces, and a message for each damaged file."""
+        """The runs, with the failures that none replaces, and a message for each damaged file."""
         if not self.folder.is_dir():
             raise ValueError(f"{self.folder} is not a folder of results.")
         runs: dict[RunKey, Run] = {}

@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image, ImageDraw
 
 from agents import Agent, Policy
@@ -82,11 +81,13 @@ def _trained_agent(key: RunKey, reference: str | None, env: gym.Env, weights: Pa
 
 def _play(env: gym.Env, policy: Policy, seed: int, action_repeat: int) -> Iterator[tuple[Any, bool, float]]:
     """Each simulator step's observation, whether noise shows in it, and the return so far."""
-    space, total = env.observation_space, 0.0
+    total = 0.0
     obs, info = env.reset(seed=seed)
     yield obs, info["noise_on"], total
     while True:
-        action = policy(concatenate(space, [obs], create_empty_array(space, 1)))[0]
+        action = policy(
+            {key: part[None] for key, part in obs.items()} if isinstance(obs, dict) else obs[None]
+        )[0]
         for _ in range(action_repeat):
             obs, reward, terminated, truncated, info = env.step(action)
             total += float(reward)

@@ -34,7 +34,7 @@ class ControlSuiteEnv(gym.Env):
 
     Args:
         obs_type: "state" gives the task's observations flattened in the order of their sorted keys, as
-            Gymnasium's FlattenObservation does. "pixels" gives frames, with that vector as `info["task_state"]`.
+            FlattenObservation does. "pixels" gives frames, with that vector as `info["task_state"]`.
         image_size: The height and width of pixel observations.
         camera_id: By default the camera that pixel benchmarks use: 2 for quadruped, otherwise 0.
     """

@@ -92,7 +92,8 @@ def _constructor(task: Task) -> Callable[..., gym.Env]:
     if task.family == "dmc":
         from distractor_envs.dmc import ControlSuiteEnv
 
-        return functools.partial(ControlSuiteEnv, *task.name.split("-")[:2])
+        domain, name, _ = task.name.split("-")
+        return functools.partial(ControlSuiteEnv, domain, name)
     if task.family == "crafter":
         from distractor_envs.crafter import CrafterEnv
 

@@ -11,6 +11,6 @@ HOW_TO_RENDER = (
 
 
 def choose_backend() -> None:
-    """With no display, use EGL if it is installed. Otherwise switch rendering off, so that state tasks run."""
+    """With no display, use EGL if it is installed. Else switch rendering off, so that state tasks run."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         os.environ.setdefault("MUJOCO_GL", "egl" if ctypes.util.find_library("EGL") else "off")

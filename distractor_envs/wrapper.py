@@ -44,6 +44,8 @@ class AddNoise(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self.noise_region = self._checked_region() if by_region else None
         self._has_noise = not noise.clean
         self._silence = np.zeros(noise.noise_dims, np.float32)
+        self._block: np.ndarray
+        self._next_row: int
         self._restart_stream(None)
 
     def reset(

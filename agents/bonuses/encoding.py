@@ -95,7 +95,7 @@ class ActionEncoding:
         return _flatten(actions, self.space)
 
     def loss(self, predicted: Tensor, actions: Tensor) -> Tensor:
-        """The mean loss of predicting encoded actions [batch, size]: squared error, or cross-entropy on logits."""
+        """The mean loss on encoded actions [batch, size]: squared error, or cross-entropy on logits."""
         if isinstance(self.space, spaces.Box):
             return functional.mse_loss(predicted, actions)
         if isinstance(self.space, spaces.MultiBinary):

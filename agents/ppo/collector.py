@@ -21,7 +21,7 @@ def gather(model: "PPO", backend: Backend, env: VecEnv, callback: BaseCallback, 
     """Step `env` until the trace is full. Returns False if the callback stops training."""
     listening = not (type(callback) is ConvertCallback and callback.callback is None)
     observe = model.obs_normalizer.observe
-    obs = model._last_obs
+    obs: Any = model._last_obs
     trace.obs.append(obs)
     for step in range(len(trace.rewards)):
         executed = backend.act(obs, step)

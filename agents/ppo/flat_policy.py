@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ def can_flatten(policy: ActorCriticPolicy) -> bool:
     if type(policy) is not ActorCriticPolicy or type(policy.mlp_extractor) is not MlpExtractor:
         return False
     parameters, groups = list(policy.parameters()), policy.optimizer.param_groups
-    trunks = (policy.mlp_extractor.value_net, policy.mlp_extractor.policy_net)
+    trunks = list(policy.mlp_extractor.value_net), list(policy.mlp_extractor.policy_net)
     linears = [*trunks[0][::2], *trunks[1][::2], policy.value_net, policy.action_net]
     gaussian = type(policy.action_dist) is DiagGaussianDistribution
     return (
@@ -67,8 +68,8 @@ class FlatPolicy:
         self.log_std = self._offsets[policy.log_std] if gaussian else -1
 
     def workspace(self, samples: int) -> np.ndarray:
-        """Room for up to 64 samples at a time, which keeps a layer's values in the first-level cache."""
-        work = mlp.aligned_zeros(self._rows, min(64, mlp.LANES * math.ceil(samples / mlp.LANES)))
+        """Room for these samples, or for as many at a time as the kernels take."""
+        work = mlp.aligned_zeros(self._rows, min(mlp.FULL_WIDTH, mlp.LANES * math.ceil(samples / mlp.LANES)))
         work[mlp.ONES] = 1
         return work
 
@@ -90,8 +91,8 @@ class FlatPolicy:
             values
         )
 
-    def _describe(self, trunk: nn.Sequential, head: nn.Module) -> list[tuple[int, ...]]:
-        modules: list = list(trunk)
+    def _describe(self, trunk: nn.Sequential, head: Any) -> list[tuple[int, ...]]:
+        modules: list[Any] = list(trunk)
         activations = [_ACTIVATIONS[type(function)] for function in modules[1::2]]
         layers: list[tuple[int, ...]] = []
         source, source_gradient = mlp.INPUT, -1

@@ -27,9 +27,9 @@ Model = TypeVar("Model", bound="PPO")
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 _SETTINGS = (
     "n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "normalize_advantage", "ent_coef", "vf_coef",
-    "max_grad_norm", "use_sde", "sde_sample_freq", "rollout_buffer_class", "rollout_buffer_kwargs", "target_kl",
-    "policy_kwargs", "verbose", "seed", "normalize_obs", "normalize_reward", "bonus_kwargs", "bonus_weight",
-    "bonus_final_weight", "bonus_fade", "compiled",
+    "max_grad_norm", "use_sde", "sde_sample_freq", "rollout_buffer_class", "rollout_buffer_kwargs",
+    "target_kl", "policy_kwargs", "verbose", "seed", "normalize_obs", "normalize_reward", "bonus_kwargs",
+    "bonus_weight", "bonus_final_weight", "bonus_fade", "compiled",
 )  # fmt: skip
 _PROGRESS = (
     "num_timesteps",
@@ -181,12 +181,14 @@ def _resolve(setting: str, value: Any, key: str = "") -> Any:
     if value.name not in known:
         remedy = "import it first, or pass" if base else "pass"
         raise ValueError(
-            f"the saved {setting} needs {value.name}, and code is not saved: {remedy} load(..., {setting}=...)."
+            f"the saved {setting} needs {value.name}, and code is not saved: "
+            f"{remedy} load(..., {setting}=...)."
         )
     return known[value.name]
 
 
 def _family(base: type) -> Iterator[type]:
     yield base
-    for subclass in base.__subclasses__():
+    subclasses: list[type] = base.__subclasses__()
+    for subclass in subclasses:
         yield from _family(subclass)

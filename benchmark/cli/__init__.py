@@ -39,7 +39,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
-        print("\nInterrupted. Every finished run is stored, and the same command continues.", file=sys.stderr)
+        print(
+            "\nInterrupted. What was finished is kept, and the same command does the rest.", file=sys.stderr
+        )
         return INTERRUPTED
     except BrokenPipeError:  # As in `benchmark export DIR | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -49,8 +51,9 @@ def main(argv: list[str] | None = None) -> int:
 
         if not isinstance(error, ValueError | OSError | DependencyNotInstalled):
             raise
-        named = isinstance(error, OSError) and error.filename is not None
-        print("error:", f"{error.filename}: {error.strerror}." if named else error, file=sys.stderr)  # type: ignore[attr-defined]
+        if isinstance(error, OSError) and error.filename is not None:
+            error = OSError(f"{error.filename}: {error.strerror}.")
+        print("error:", error, file=sys.stderr)
         return BAD_INPUT
 
 

@@ -35,7 +35,8 @@ def _envs() -> str:
 def _agents() -> str:
     from benchmark.plugins.sources import named_agents
 
-    return f"Agents: {', '.join(named_agents())}\n  or your own, as FILE.py[:Class] or module:Class (stable_baselines3:SAC)"
+    own = "or your own, as FILE.py[:Class] or module:Class (stable_baselines3:SAC)"
+    return f"Agents: {', '.join(named_agents())}\n  {own}"
 
 
 def _suites() -> str:
@@ -44,7 +45,8 @@ def _suites() -> str:
 
     lines = ["Suites:"]
     for suite in map(load_suite, built_in_suites()):
-        runs = f"{sum(group.size for group in suite.groups):,} runs{', published' * (suite.name in published_suites())}"
+        runs = f"{sum(group.size for group in suite.groups):,} runs"
+        runs += ", published" * (suite.name in published_suites())
         lines.append(
             textwrap.fill(f"  {suite.name} ({runs}). {suite.description}", 100, subsequent_indent="      ")
         )

@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         check_integer("-j", arguments.jobs, 1, MAX_WORKERS)
     checkpoint_seconds = check_number("--checkpoint-every", arguments.checkpoint_every, 0)
 
-    from benchmark.estimate import describe_plan
+    from benchmark.dry_run import describe_plan
     from benchmark.plan import Setting, plan
     from benchmark.report import leaderboard_text
     from benchmark.running.cluster import RUNS_IN_FLIGHT, Cluster

@@ -64,7 +64,7 @@ def build(
     return SB3Agent(algorithm, observation_space, action_space, seed, **settings)
 
 
-def _algorithm_and_bonus(kind: type) -> tuple[type[BaseAlgorithm], type[Bonus] | None]:
+def _algorithm_and_bonus(kind: Any) -> tuple[type[BaseAlgorithm], type[Bonus] | None]:
     if issubclass(kind, Bonus):
         return PPO, kind
     return kind, kind.default_bonus if issubclass(kind, PPO) else None

@@ -15,12 +15,14 @@ from benchmark.suite import Entry, Group, Suite
 _TRIAL_STEPS = (384, 1536, 6144)  # The last covers two updates of PPO and what follows them.
 _QUICK_SECONDS = 0.4
 _ADVICE = {
-    "the actions have shape": "Give a row for each env: [envs, size] for Box actions, and [envs] for Discrete ones.",
+    "the actions have shape": "Give a row for each env: [envs, size] if continuous, and [envs] if discrete.",
     "one number per step": "Sum or average over the last axis, and keep [steps, envs].",
-    "is not finite": "Look for a division by zero, or a log or root of a negative number. Clean observations and "
-    "a switched-off TV have columns that never vary, so add 1e-8 to a spread before dividing by it.",
-    "stepped on after the stop": "Catch Exception, never BaseException, and use no bare `except:` around env.step.",
-    "time limit": "Look for a loop that does not call env.step. If the agent is just slow, raise --time-limit.",
+    "is not finite": (
+        "Look for a division by zero, or a log or root of a negative number. A switched-off TV gives "
+        "columns that never vary, so add 1e-8 to a spread before dividing by it."
+    ),
+    "stepped on after the stop": "Around env.step, catch Exception, never BaseException or a bare `except:`.",
+    "time limit": "Look for a loop that never calls env.step. If the agent is just slow, raise --time-limit.",
 }
 
 

@@ -27,7 +27,7 @@ class ProbeJob(Job):
 
 
 class _Probe(Execution):
-    """Finds "actions" (a digest of all that were taken), "seconds" of training, and inputs "changed" in place."""
+    """Finds "actions" (a digest of them all), "seconds" of training, and inputs "changed" in place."""
 
     def __init__(self, job: ProbeJob) -> None:
         super().__init__(job)

@@ -25,7 +25,9 @@ _SCRIPT_MODULE = "benchmark_plugin"  # A file may well be called agents.py or ra
 
 def digest(sources: dict[str, bytes]) -> str:
     """The same for files saved on Windows."""
-    plain = {name: text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for name, text in sources.items()}
+    plain = {
+        name: text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") for name, text in sources.items()
+    }
     text = repr(sorted(plain.items()))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -80,7 +82,7 @@ class Snapshot:
         return importlib.import_module(self.main)
 
 
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self, snapshot: Snapshot) -> None:
         self._paths = snapshot.paths
         self._sources = {path: snapshot.sources[name] for name, path in snapshot.paths.items()}

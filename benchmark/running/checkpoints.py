@@ -42,6 +42,8 @@ class Checkpoints:
 
     def restore(self) -> None:
         """Continue from the checkpoint if there is a sound one. With none, the run starts again."""
+        for leftover in self._path.parent.glob(f".{self._path.name}.*"):  # From a kill in mid-save.
+            leftover.unlink()
         if not _is_sound(self._path):
             return
         with zipfile.ZipFile(self._path) as archive, tempfile.TemporaryDirectory() as scratch:
@@ -71,10 +73,11 @@ class Checkpoints:
         with (
             replacing(self._path) as partial,
             zipfile.ZipFile(partial, "w") as archive,
-            tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".") as scratch,
         ):
-            self._agent.save_checkpoint(Path(scratch, "agent.zip"))
-            archive.write(Path(scratch, "agent.zip"), "agent.zip")
+            agent_file = partial.with_suffix(".zip")
+            self._agent.save_checkpoint(agent_file)
+            archive.write(agent_file, "agent.zip")
+            agent_file.unlink()
             archive.writestr("harness.json", json.dumps(state))
             with archive.open("actions.npy", "w", force_zip64=True) as member:
                 np.save(member, np.array([actions for actions in self._history if actions is not None]))

@@ -1,5 +1,6 @@
-"""Runs on a Dask cluster. Each Dask thread drives a worker process, so faults are isolated as they are locally."""
+"""Runs on a Dask cluster. Each Dask thread drives a worker process, which isolates faults."""
 
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from benchmark.records import Run
 from benchmark.running.job import Job, Outcome, Progress
 from benchmark.running.worker import Worker
 
-RUNS_IN_FLIGHT = 256
+RUNS_IN_FLIGHT = 128
 _CONNECT_SECONDS = 10
 _per_thread = threading.local()
 
@@ -36,6 +37,8 @@ class Cluster:
             raise ValueError(
                 f"no Dask scheduler answers at {address}; start one with `dask scheduler`."
             ) from error
+        if not self._client.nthreads():
+            print(f"The scheduler at {address} has no workers yet; the runs wait for them.", file=sys.stderr)
 
     def run(self, job: Job, on_progress: Callable[[Progress], None]) -> Outcome:
         """Dask itself moves a run to another worker when one is lost."""

@@ -1,7 +1,9 @@
 """One run, from its key to its record."""
 
 import contextlib
+import ctypes
 import math
+import platform
 import tempfile
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from distractor_envs.checks import check_integer
 from distractor_envs.factory import MAX_ENVS
 
 LEAST_SHARE_OF_BUDGET = 0.5
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Execution:
@@ -44,7 +47,7 @@ class Execution:
         """Raises whatever makes the run fail."""
         job, key, protocol = self._job, self._job.key, self._job.key.protocol
         clock, seeds = Clock(), Seeds.of(key)
-        torch.set_num_threads(1)  # Sums split over threads round differently.
+        _tune_process()
         seed_global_generators(seeds.agent)
         kind = job.source.load()
         if (building.revision(job.source, kind), NOISE_REVISION) != (
@@ -102,9 +105,19 @@ class Execution:
         # An agent may stop at its last whole rollout, but one that stops much sooner has a fault.
         if env.steps + env.stride <= LEAST_SHARE_OF_BUDGET * protocol.steps:
             raise RuntimeError(
-                f"train() returned after {env.steps:,} of {protocol.steps:,} steps; step until env.step raises."
+                f"train() returned after {env.steps:,} of {protocol.steps:,} steps; "
+                "step until env.step raises."
             )
         env.evaluate_before(math.inf)
+
+
+def _tune_process() -> None:
+    torch.set_num_threads(1)  # Sums split over threads round differently.
+    if platform.libc_ver()[0] == "glibc":
+        # By default each large tensor is mapped and unmapped anew, which takes a fifth of a CNN's update.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def _saved(agent: Agent) -> bytes | None:

@@ -49,7 +49,7 @@ class Study:
         self._stopping, self._bar_lock = threading.Event(), threading.Lock()
 
     def run(self, workers: Sequence["Worker | Cluster"]) -> list[Run]:
-        """Do the missing runs, a thread for each entry of `workers`, and return all the runs, failed ones too."""
+        """Do the missing runs, a thread for each of `workers`. Returns all the runs, failed ones too."""
         if self.missing:
             self._bar = tqdm(
                 total=sum(job.key.protocol.steps for job in self.missing),

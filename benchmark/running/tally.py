@@ -24,7 +24,7 @@ def _count(
     actions: ndarray, state: ndarray, rewards: ndarray, terminated: ndarray, truncated: ndarray,
     intervals: ndarray, episodes: ndarray, totals: ndarray,
 ) -> None:  # fmt: skip
-    """`intervals` has the remote's and the region's (coordinate, low, high); `episodes` is [envs, (return, length)]."""
+    """`intervals` is [(remote, region), (coordinate, low, high)]; `episodes`, [envs, (return, length)]."""
     action_size = actions.size // len(rewards)
     for env in range(len(rewards)):
         if not math.isfinite(rewards[env]):

@@ -101,14 +101,14 @@ def _single_round(env: Any, space: gym.Space, steps: int) -> Callable[[], None]:
 
     def play() -> None:
         for action in actions:
-            if True in env.step(action)[2:-1]:  # Crafter's own env has one flag here, and Gymnasium two.
+            if True in env.step(action)[2:-1]:  # Crafter's own env has one flag here, not two.
                 env.reset()
 
     return play
 
 
 def _race(rounds: list[Callable[[], None]], steps: int) -> list[float]:
-    """The median microseconds per step of each player. They take turns, so that both meet the same machine."""
+    """The median microseconds per step of each player. They take turns, to meet the same machine."""
     seconds: list[list[float]] = [[] for _ in rounds]
     for _ in range(ROUNDS):
         for play, times in zip(rounds, seconds, strict=True):

@@ -48,7 +48,7 @@ class Cell(NamedTuple):
 def measure(
     envs: list[str], noise_dims: list[int], interfaces: list[str], agents: list[str], seconds: float
 ) -> pd.DataFrame:
-    """A row for each cell, each timed for about `seconds` in a new process. The peers train with no evaluation."""
+    """A row for each cell, timed for about `seconds` in a new process. The peers never evaluate."""
     peers = ["sb3"] + ["sbx"] * (importlib.util.find_spec("sbx") is not None)
     peer_interface = {"one-env": "one-env", "vector": "vector", "run-all": "vector"}
     cells: dict[Cell, None] = {}

@@ -51,7 +51,7 @@ def _mountain_car_continuous(
         # Gymnasium's state is float64 after a reset and float32 after a step. A clipped value is a
         # Python float, which takes the dtype of whatever it meets.
         single_state = state[env, 2] != 0
-        force_clipped = abs(action) > 1
+        force_clipped = bool(abs(action) > 1)
         single_force = actions.itemsize == 4 and not force_clipped
         push = _rounded(_clip(action, -1.0, 1.0) * _rounded(0.0015, single_force), single_force)
         slope = _rounded(0.0025 * math.cos(_rounded(3 * position, single_state)), single_force)

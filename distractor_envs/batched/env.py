@@ -83,7 +83,7 @@ class BatchedEnv(VectorEnv):
         if self._never_reset and not mask.all():
             raise ResetNeeded("the first reset must include every env.")
         self._never_reset = False
-        for index in mask.nonzero()[0]:
+        for index in mask.nonzero()[0].tolist():
             self._advance_noise(index, seed[index])
             self._reset_task(index, seed[index], options or None)
         if self._ended is not None:
@@ -118,7 +118,7 @@ class BatchedEnv(VectorEnv):
         if restarting is not None:
             self._ended = None
             rewards[restarting], terminated[restarting] = 0, False
-            for index in restarting.nonzero()[0]:
+            for index in restarting.nonzero()[0].tolist():
                 self._reset_task(index)
         if terminations or self._clock >= self._first_deadline:
             np.less_equal(self._deadlines, self._clock, out=truncated)

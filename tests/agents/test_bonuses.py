@@ -20,7 +20,9 @@ LEARNT, LEARNABLE, UNLEARNABLE = range(3)
 
 def build(kind, size=5, seed=0, **settings):
     torch.manual_seed(seed)
-    return kind(ObservationEncoding(spaces.Box(-9, 9, (size,))), ActionEncoding(spaces.Box(-1, 1, (2,))), **settings)
+    return kind(
+        ObservationEncoding(spaces.Box(-9, 9, (size,))), ActionEncoding(spaces.Box(-1, 1, (2,))), **settings
+    )
 
 
 def rollout(obs, actions, next_obs):
@@ -33,7 +35,7 @@ def random_rollout(steps=64):
 
 
 def rooms(*which):
-    """A column for each room. The action moves a point, or moves its mirror image, or the point jumps at random."""
+    """A column for each room. The action moves a point, or its mirror image, or the point jumps at random."""
     room = torch.tensor(which).expand(512, -1)
     position, actions = torch.randn(*room.shape, 2) / 2, torch.rand(*room.shape, 2) * 2 - 1
     outcomes = torch.stack([actions + position, actions - position, torch.randn_like(actions)], dim=2)

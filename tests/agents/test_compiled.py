@@ -30,7 +30,10 @@ OPTIONS = [
     {},
     {"ent_coef": 0.05, "vf_coef": 0.9, "clip_range_vf": 0.05, "clip_range": 0.05, "max_grad_norm": 100.0},
     {"batch_size": 85, "normalize_advantage": False, "learning_rate": lambda remaining: 1e-3},
-    {"batch_size": 256, "policy_kwargs": {"net_arch": {"pi": [33, 5, 70], "vf": []}, "activation_fn": torch.nn.ReLU}},
+    {
+        "batch_size": 256,
+        "policy_kwargs": {"net_arch": {"pi": [33, 5, 70], "vf": []}, "activation_fn": torch.nn.ReLU},
+    },
     {"batch_size": 20, "target_kl": 1e-4, "learning_rate": 5e-3, "policy_kwargs": {"net_arch": [7]}},
 ]
 
@@ -46,7 +49,10 @@ def pair(action_space, options, obs_size=11):
         return make_vec_env(lambda: Spaces(spaces.Box(-2, 2, (obs_size,)), action_space), 4)
 
     settings = {"n_steps": 64, "n_epochs": 3, "seed": 0, **options}
-    ours, theirs = PPO("MlpPolicy", envs(), **settings), stable_baselines3.PPO("MlpPolicy", envs(), **settings)
+    ours, theirs = (
+        PPO("MlpPolicy", envs(), **settings),
+        stable_baselines3.PPO("MlpPolicy", envs(), **settings),
+    )
     theirs.set_logger(Logger(None, []))
     assert ours.uses_compiled_path
     return ours, theirs
@@ -86,13 +92,31 @@ def test_the_update_equals_sb3s_on_the_same_rollout(action_space, options, monke
 def test_the_update_equals_sb3s_for_random_shapes(seed, monkeypatch):
     sizes = np.random.default_rng(seed).integers(1, 90, 7).tolist()
     action_space = spaces.Discrete(sizes[0] + 1) if seed % 2 else spaces.Box(-1, 1, (sizes[0] % 9 + 1,))
-    options = {"batch_size": sizes[1] + 30, "policy_kwargs": {"net_arch": {"pi": sizes[2:4], "vf": sizes[4:6]}}}
+    options = {
+        "batch_size": sizes[1] + 30,
+        "policy_kwargs": {"net_arch": {"pi": sizes[2:4], "vf": sizes[4:6]}},
+    }
     assert_updates_match(*pair(action_space, options, sizes[6]), monkeypatch)
 
 
 def test_the_kernels_for_processors_without_avx512(tmp_path):
-    environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "random_shapes"]
+    environment = {
+        **os.environ,
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        "random_shapes",
+    ]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "12 passed" in done.stdout, done.stdout
 
@@ -104,14 +128,17 @@ def test_the_rollouts_values_log_probabilities_and_advantages_equal_sb3s(action_
     actions = torch.tensor(buffer.actions).flatten(0, 1)
     with torch.no_grad():
         values, log_probs, _ = ours.policy.evaluate_actions(
-            torch.tensor(buffer.observations).flatten(0, 1), actions[:, 0] if action_space.shape == () else actions
+            torch.tensor(buffer.observations).flatten(0, 1),
+            actions[:, 0] if action_space.shape == () else actions,
         )
         last_values = ours.policy.predict_values(torch.tensor(ours._last_obs))
     np.testing.assert_allclose(buffer.values.ravel(), values.ravel(), atol=1e-5)
     np.testing.assert_allclose(buffer.log_probs.ravel(), log_probs, atol=1e-5)
     expected = copy.deepcopy(buffer)
     expected.compute_returns_and_advantage(last_values, ours._last_episode_starts)
-    np.testing.assert_allclose([buffer.advantages, buffer.returns], [expected.advantages, expected.returns], atol=1e-5)
+    np.testing.assert_allclose(
+        [buffer.advantages, buffer.returns], [expected.advantages, expected.returns], atol=1e-5
+    )
 
 
 def test_samples_follow_the_policys_distribution():
@@ -143,8 +170,12 @@ def test_our_collector_on_sb3s_code_trains_as_sb3_with_vecnormalize(options, nor
     theirs.learn(1024)
     settings |= {"compiled": False, "normalize_obs": normalize, "normalize_reward": normalize}
     ours = PPO("MlpPolicy", gym.make_vec("Noisy-Pendulum-v1", 2), **settings).learn(1024)
-    np.testing.assert_allclose(ours.policy.parameters_to_vector(), theirs.policy.parameters_to_vector(), atol=2e-5)
-    assert [one["r"] for one in ours.ep_info_buffer] == pytest.approx([one["r"] for one in theirs.ep_info_buffer], rel=1e-3)
+    np.testing.assert_allclose(
+        ours.policy.parameters_to_vector(), theirs.policy.parameters_to_vector(), atol=2e-5
+    )
+    assert [one["r"] for one in ours.ep_info_buffer] == pytest.approx(
+        [one["r"] for one in theirs.ep_info_buffer], rel=1e-3
+    )
 
 
 class OwnPolicy(ActorCriticPolicy):
@@ -172,7 +203,9 @@ class OwnBuffer(RolloutBuffer):
 def test_other_options_run_on_sb3s_code(options, monkeypatch):
     calls, train = [], stable_baselines3.PPO.train
     monkeypatch.setattr(stable_baselines3.PPO, "train", lambda model: calls.append(train(model)))
-    model = PPO(**{"policy": "MlpPolicy", **options}, env="Noisy-Pendulum-v1", n_steps=64, n_epochs=1).learn(64)
+    model = PPO(**{"policy": "MlpPolicy", **options}, env="Noisy-Pendulum-v1", n_steps=64, n_epochs=1).learn(
+        64
+    )
     assert not model.uses_compiled_path and len(calls) == 1
 
 
@@ -184,4 +217,7 @@ def test_edits_to_the_policy_between_updates_are_honoured():
     model = PPO("MlpPolicy", gym.make("Noisy-Pendulum-v1"), n_steps=64).learn(64)
     frozen = model.policy.log_std.requires_grad_(False).clone()
     model.learn(64)
-    assert model.policy.log_std == frozen and model.policy.optimizer.state[model.policy.value_net.bias]["step"] == 20
+    assert (
+        model.policy.log_std == frozen
+        and model.policy.optimizer.state[model.policy.value_net.bias]["step"] == 20
+    )

@@ -15,7 +15,9 @@ IMAGE, VECTOR = spaces.Box(0, 255, (36, 40, 3), np.uint8), spaces.Box(-1, 1, (3,
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-@pytest.mark.parametrize("action_space", [*(spaces.Box(-1, 1, (size,)) for size in (1, 2, 6)), spaces.Discrete(4)], ids=repr)
+@pytest.mark.parametrize(
+    "action_space", [*(spaces.Box(-1, 1, (size,)) for size in (1, 2, 6)), spaces.Discrete(4)], ids=repr
+)
 def test_learns_to_match_a_target(agent, action_space):
     envs = SyncVectorEnv([lambda: Match(action_space)] * 4)
     model = agent("MlpPolicy", envs, seed=0, n_steps=128, gamma=0.1, learning_rate=1e-3)
@@ -34,7 +36,11 @@ def test_learns_to_match_a_target(agent, action_space):
         ("MlpPolicy", spaces.MultiDiscrete([2, 3]), spaces.Discrete(3)),
         ("MlpPolicy", VECTOR, spaces.MultiBinary(3)),
         ("CnnPolicy", IMAGE, spaces.Box(0, 1, (2, 2))),
-        ("MultiInputPolicy", spaces.Dict(image=IMAGE, noise=VECTOR, room=spaces.Discrete(3)), spaces.Discrete(3)),
+        (
+            "MultiInputPolicy",
+            spaces.Dict(image=IMAGE, noise=VECTOR, room=spaces.Discrete(3)),
+            spaces.Discrete(3),
+        ),
     ],
     ids=["discrete", "multi-discrete", "binary", "image", "dict"],
 )

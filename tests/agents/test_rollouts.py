@@ -49,14 +49,19 @@ def test_a_bonus_reaches_earlier_advantages_scaled_by_gamma_lambda(compiled):
         return bonuses
 
     settings = {"compiled": compiled, "gamma": 0.9, "gae_lambda": 0.8, "batch_size": 64, "bonus_weight": 0.5}
-    paid, unpaid = (trained(DummyVecEnv(counters()), script, **settings).rollout_buffer for script in (spikes, nothing))
+    paid, unpaid = (
+        trained(DummyVecEnv(counters()), script, **settings).rollout_buffer for script in (spikes, nothing)
+    )
     gain = paid.advantages - unpaid.advantages
     gain = gain.reshape(2, 32)[0] if paid.generator_ready else gain[:, 0]  # SB3's update flattens env by env.
     expected = [0.5 / (2 / 64) ** 0.5 * 0.72 ** (20 - step) if step <= 20 else 0 for step in range(32)]
     np.testing.assert_allclose(gain, expected, atol=1e-5)
 
 
-ENV_FORMS = [DummyVecEnv, *(lambda fns, mode=mode: SyncVectorEnv(fns, autoreset_mode=mode) for mode in AutoresetMode)]
+ENV_FORMS = [
+    DummyVecEnv,
+    *(lambda fns, mode=mode: SyncVectorEnv(fns, autoreset_mode=mode) for mode in AutoresetMode),
+]
 
 
 @pytest.mark.parametrize("ending", ["terminated", "truncated", "both"])
@@ -72,7 +77,9 @@ def test_a_bonus_sees_true_transitions_and_executed_actions(vectorize, ending):
 
 
 @both_paths
-@pytest.mark.parametrize(("ending", "bootstraps"), [("terminated", False), ("truncated", True), ("both", False)])
+@pytest.mark.parametrize(
+    ("ending", "bootstraps"), [("terminated", False), ("truncated", True), ("both", False)]
+)
 def test_time_limits_bootstrap_and_terminations_do_not(compiled, ending, bootstraps):
     model = PPO("MlpPolicy", SyncVectorEnv(counters(4, ending)), compiled=compiled, **RAW).learn(64)
     final_value = model.policy.predict_values(torch.tensor([[4.0]])).item()
@@ -86,7 +93,9 @@ def test_the_weight_fades_to_zero_at_half_the_budget_and_the_bonus_then_rests():
     weights = []
     model = PPO("MlpPolicy", DummyVecEnv(counters()), bonus=Scripted, bonus_kwargs={"script": nothing}, **RAW)
     score = model.score_bonus
-    model.score_bonus = lambda *arguments: (weights.append(model.current_bonus_weight()), score(*arguments))[1]
+    model.score_bonus = lambda *arguments: (weights.append(model.current_bonus_weight()), score(*arguments))[
+        1
+    ]
     model.learn(512)
     assert len(weights) == 4  # These are read at each rollout's end, so one rollout after they applied.
     np.testing.assert_allclose(weights, [0.0375, 0.025, 0.0125, 0])
@@ -118,7 +127,10 @@ def test_a_non_finite_number_raises_before_it_reaches_the_weights(what, value, n
     model = PPO("MlpPolicy", env, n_steps=64, bonus=Scripted, bonus_kwargs=script, normalize_obs=normalize)
     with pytest.raises(FloatingPointError, match=f"{what}.* is not finite"):
         model.learn(64)
-    assert np.isfinite(model.policy.parameters_to_vector()).all() and np.isfinite(model.predict(np.ones(1))[0]).all()
+    assert (
+        np.isfinite(model.policy.parameters_to_vector()).all()
+        and np.isfinite(model.predict(np.ones(1))[0]).all()
+    )
 
 
 def test_a_bonus_of_the_wrong_shape_is_refused():
@@ -155,10 +167,19 @@ def test_sb3s_callbacks_and_helpers_work_and_leave_training_alone(tmp_path, monk
     eval_env = Monitor(gym.make("Noisy-Pendulum-v1", max_episode_steps=10))
     callbacks = [
         Watcher(),
-        EvalCallback(eval_env, n_eval_episodes=1, eval_freq=50, deterministic=False, best_model_save_path=tmp_path / "saved"),
+        EvalCallback(
+            eval_env,
+            n_eval_episodes=1,
+            eval_freq=50,
+            deterministic=False,
+            best_model_save_path=tmp_path / "saved",
+        ),
         CheckpointCallback(100, tmp_path / "saved"),
     ]
-    watched, alone = (PILOT("MlpPolicy", gym.make_vec("Noisy-Pendulum-v1", 2), seed=0, n_steps=64, verbose=1) for _ in range(2))
+    watched, alone = (
+        PILOT("MlpPolicy", gym.make_vec("Noisy-Pendulum-v1", 2), seed=0, n_steps=64, verbose=1)
+        for _ in range(2)
+    )
     watched.learn(10_000, callbacks)
     alone.learn(10_000, lambda *_: alone.num_timesteps < 400)
     assert watched.num_timesteps == 400

@@ -55,7 +55,9 @@ def test_a_loaded_agent_acts_the_same_and_trains_on_as_the_original(agent, tmp_p
 
 def test_settings_buffers_and_another_number_of_envs():
     stream, kwargs = io.BytesIO(), {"net_arch": {"pi": [8], "vf": [4]}, "activation_fn": torch.nn.ELU}
-    model = RE3("MlpPolicy", envs(), n_steps=32, gamma=0.9, policy_kwargs=kwargs, bonus_kwargs={"k": 2}).learn(64)
+    model = RE3(
+        "MlpPolicy", envs(), n_steps=32, gamma=0.9, policy_kwargs=kwargs, bonus_kwargs={"k": 2}
+    ).learn(64)
     model.save(stream)
     loaded = RE3.load(stream, envs(4), ent_coef=0.1).learn(128)
     assert (loaded.gamma, loaded.ent_coef, loaded.bonus.k, loaded.policy_kwargs) == (0.9, 0.1, 2, kwargs)
@@ -77,7 +79,10 @@ def test_a_function_is_needed_again_only_for_training(tmp_path):
     assert np.array_equal(acts(loaded), acts(model))
     with pytest.raises(ValueError, match=r"load\(\.\.\., learning_rate="):
         loaded.learn(64)
-    assert PPO.load(tmp_path / "agent", envs(), custom_objects={"learning_rate": 1e-3}).learn(64).num_timesteps == 64
+    assert (
+        PPO.load(tmp_path / "agent", envs(), custom_objects={"learning_rate": 1e-3}).learn(64).num_timesteps
+        == 64
+    )
 
 
 def test_the_file_is_plain_data_and_cannot_name_code(tmp_path):
@@ -87,7 +92,12 @@ def test_the_file_is_plain_data_and_cannot_name_code(tmp_path):
     for name in ("builtins:print", "this:s"):
         code = {"policy_kwargs": {"activation_fn": {"$code": name}}}
         with pytest.raises(ValueError, match="code is not saved"):
-            PILOT.load(edited(tmp_path / "agent.zip", lambda document, code=code: document["agent"]["settings"].update(code)))
+            PILOT.load(
+                edited(
+                    tmp_path / "agent.zip",
+                    lambda document, code=code: document["agent"]["settings"].update(code),
+                )
+            )
 
 
 def test_wrong_files_get_a_message(tmp_path):

@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
-from studies import PLUGINS, jobs_for
+from studies import PLUGINS, jobs_for, run_here
 
-from benchmark import conditions
+from benchmark import conditions, estimate
 from benchmark.cli import main
 from benchmark.plan import Setting, plan
+from benchmark.store import Results
 from benchmark.suite import built_in_suites, load_suite, override
 
 BASE = 'envs = ["Noisy-Pendulum-v1"]\nagents = ["ppo"]\nsteps = 100\n'
@@ -38,7 +40,7 @@ def test_sweeps_groups_and_names(tmp_path):
         envs = ["Noisy-Pendulum-v1"]
         steps = 100
         seeds = 1
-        agents = [{ agent = "pilot", name = "mine", settings = { gamma = 0.9 }, sweep = { features = [8, 32] } }]
+        agents = [{agent = "pilot", name = "mine", settings = {gamma = 0.9}, sweep = {features = [8, 32]}}]
         [[groups]]
         conditions = [{ noise_dims = [0, 5], noise_kind = ["gaussian", "drift"] }]
         [[groups]]
@@ -47,9 +49,16 @@ def test_sweeps_groups_and_names(tmp_path):
         conditions = [{ noise_trigger = "region", noise_region = [0, -1, 0] }]
         """,
     )
-    cells = [(job.key.agent.name, conditions.describe(job.key.protocol.options), job.key.protocol.steps) for job in plan(suite)]
+    cells = [
+        (job.key.agent.name, conditions.describe(job.key.protocol.options), job.key.protocol.steps)
+        for job in plan(suite)
+    ]
     assert cells == [
-        *((name, noise, 100) for name in ("mine (features=8)", "mine") for noise in ("clean", "5 dims", "5 dims, drift")),
+        *(
+            (name, noise, 100)
+            for name in ("mine (features=8)", "mine")
+            for noise in ("clean", "5 dims", "5 dims, drift")
+        ),
         ("ppo (gamma=0.5)", "5 dims, region, region=[0, -1.0, 0.0]", 50),
     ]
 
@@ -57,9 +66,17 @@ def test_sweeps_groups_and_names(tmp_path):
 def test_flags_override_the_suite():
     quick = load_suite("quick")
     exact = plan(override(quick, agents=["rnd"], envs=["NoisyTV-CartPole-v1"], seeds=1, steps=77))
-    assert [(job.key.protocol.env, job.key.protocol.eval_steps[-1]) for job in exact] == [("NoisyTV-CartPole-v1", 77)]
-    swept = plan(override(quick, agents=["ppo", "icm"], noise_dims=[0, 20], seeds=1), (Setting("icm", "features", 4),))
-    assert {conditions.describe(job.key.protocol.options) for job in swept} == {"clean", "20 dims", "20 dims, TV"}
+    assert [(job.key.protocol.env, job.key.protocol.eval_steps[-1]) for job in exact] == [
+        ("NoisyTV-CartPole-v1", 77)
+    ]
+    swept = plan(
+        override(quick, agents=["ppo", "icm"], noise_dims=[0, 20], seeds=1), (Setting("icm", "features", 4),)
+    )
+    assert {conditions.describe(job.key.protocol.options) for job in swept} == {
+        "clean",
+        "20 dims",
+        "20 dims, TV",
+    }
     assert {job.key.agent.name for job in swept} == {"ppo", "icm (features=4)"}
 
 
@@ -67,7 +84,9 @@ def test_one_run_has_one_key_however_it_is_spelt():
     def key(env, settings=None, **options):
         return jobs_for("pilot", env, settings=settings, conditions=[options])[0].key
 
-    assert key("NoisyTV-Pendulum-v1") == key("Noisy-Pendulum-v1", {"gamma": 0.99}, noise_trigger="action", noise_scale=1)
+    assert key("NoisyTV-Pendulum-v1") == key(
+        "Noisy-Pendulum-v1", {"gamma": 0.99}, noise_trigger="action", noise_scale=1
+    )
     assert key("NoisyTV-Pendulum-v1", noise_dims=0, noise_mix=True) == key("Noisy-Pendulum-v1", noise_dims=0)
 
 
@@ -90,7 +109,11 @@ def test_every_choice_changes_the_key():
 
 @pytest.mark.parametrize(
     "form",
-    [lambda text: b"\xef\xbb\xbf" + text.encode(), lambda text: text.replace("\n", "\r\n"), lambda text: f"\n# é\n{text}\n\n"],
+    [
+        lambda text: b"\xef\xbb\xbf" + text.encode(),
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"\n# é\n{text}\n\n",
+    ],
     ids=["byte-order mark", "CRLF", "comments"],
 )
 def test_a_suite_as_editors_save_it(tmp_path, form):
@@ -167,7 +190,9 @@ def test_a_broken_suite_gets_one_line(text, message, capsys, tmp_path):
 
 def test_an_unwritable_folder_and_an_unknown_command(capsys, tmp_path):
     (tmp_path / "file").touch()
-    assert "Choose another --out" in refusal(capsys, "run-all", "--agents", "ppo", "--out", tmp_path / "file" / "out")
+    assert "Choose another --out" in refusal(
+        capsys, "run-all", "--agents", "ppo", "--out", tmp_path / "file" / "out"
+    )
     assert "Did you mean 'run-all'?" in refusal(capsys, "runall")
 
 
@@ -190,3 +215,21 @@ def test_list_shows_every_env_agent_and_suite(capsys):
     assert main(["list"]) == 0
     words = set(capsys.readouterr().out.replace(",", " ").split())
     assert {*ENV_IDS, "pilot", "gated-dreamer", "quick"} <= words
+
+
+def test_estimates_come_from_the_most_similar_stored_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(estimate, "published_suites", list)
+    monkeypatch.setattr(
+        estimate, "_time_one_step", lambda protocol: 0.01 if "Acrobot" in protocol.env else 0.001
+    )
+    run = run_here("pilot", steps=1000, eval_every=1000, eval_episodes=1)
+    Results(tmp_path).store(replace(run, cpu_seconds=3.2))  # 1.2 s of it for 1,200 simulator steps.
+    costs = estimate.Costs(Results(tmp_path))
+
+    def seconds(agent, env):
+        return costs.seconds(jobs_for(agent, env, 2000, eval_every=2000, eval_episodes=1)[0])
+
+    assert seconds("pilot", "NoisyTV-Pendulum-v1") == pytest.approx(6.4)
+    assert seconds("pilot", "Noisy-Acrobot-v1") == pytest.approx(2 * 2 + 2500 * 0.01)
+    assert seconds("faulty.py:NanBonus", "Noisy-Pendulum-v1") == pytest.approx(6.4)
+    assert seconds("sound.py:Random", "Noisy-Pendulum-v1") is None

@@ -62,7 +62,9 @@ def test_a_plugin_saved_on_windows_is_the_same_plugin(tmp_path):
 def test_an_entry_point(tmp_path, monkeypatch):
     (tmp_path / "lab-1.0.dist-info").mkdir()
     (tmp_path / "lab-1.0.dist-info" / "METADATA").write_text("Name: lab\nVersion: 1.0\n")
-    (tmp_path / "lab-1.0.dist-info" / "entry_points.txt").write_text("[distractor_benchmark.agents]\nlab = lab_agents:Random\n")
+    (tmp_path / "lab-1.0.dist-info" / "entry_points.txt").write_text(
+        "[distractor_benchmark.agents]\nlab = lab_agents:Random\n"
+    )
     (tmp_path / "lab_agents.py").write_bytes((PLUGINS / "sound.py").read_bytes())
     monkeypatch.syspath_prepend(tmp_path)
     run = run_here("lab")
@@ -78,16 +80,23 @@ def test_a_broken_file_is_reported_with_its_line(tmp_path):
 def test_the_three_ways_in_share_one_table(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["new", "bonus", "my_bonus.py"]) == main(["new", "agent", "my_agent.py"]) == 0
-    assert main(["new", "agent", "my_bonus.py"]) == 2 and "Disagreement" in (tmp_path / "my_bonus.py").read_text()
+    assert (
+        main(["new", "agent", "my_bonus.py"]) == 2
+        and "Disagreement" in (tmp_path / "my_bonus.py").read_text()
+    )
     names = ["my_bonus.py", "my_agent.py", "stable_baselines3:SAC", "sb3_contrib:RecurrentPPO", "pilot"]
     settings = ["my_bonus.py:members=2", "my_bonus.py:n_steps=8", "sb3_contrib:RecurrentPPO:n_steps=16"]
-    (tmp_path / "mine.toml").write_text(f'envs = ["NoisyTV-Pendulum-v1"]\nagents = {names}\nsteps = 144\nseeds = 1\neval_every = 144')
+    (tmp_path / "mine.toml").write_text(
+        f'envs = ["NoisyTV-Pendulum-v1"]\nagents = {names}\nsteps = 144\nseeds = 1\neval_every = 144'
+    )
     flags = [flag for setting in settings for flag in ("--set", setting)]
     assert main(["run-all", "--suite", "mine.toml", "-j", "1", "--tensorboard", *flags]) == 0
     table = capsys.readouterr().out
     assert all(name in table for name in names)
     runs, _ = Results(tmp_path / "results" / "mine").read_all()
-    assert {run.key.agent.source for run in runs} == set(names) and len({run.key.protocol for run in runs}) == 1
+    assert {run.key.agent.source for run in runs} == set(names) and len(
+        {run.key.protocol for run in runs}
+    ) == 1
 
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -99,13 +108,20 @@ def test_the_three_ways_in_share_one_table(tmp_path, monkeypatch, capsys):
             assert main(watch) == 2 and "--agent" in capsys.readouterr().err
             watch += ["--agent", run.key.agent.source]
         assert main(watch) == 0
-        assert float(capsys.readouterr().out.split()[-1][:-1]) == pytest.approx(run.evaluations[0].returns[1], abs=0.5)
+        assert float(capsys.readouterr().out.split()[-1][:-1]) == pytest.approx(
+            run.evaluations[0].returns[1], abs=0.5
+        )
 
 
 def test_watch_shows_the_noise(tmp_path):
     outcome = jobs_for("ppo", "Noisy-CartPole-v1")[0].execution().run()
     Results(tmp_path).store(outcome.run, outcome.weights)
-    assert main(["watch", str(Results(tmp_path).run_path(outcome.run.key.id)), "--out", str(tmp_path / "run.gif")]) == 0
+    assert (
+        main(
+            ["watch", str(Results(tmp_path).run_path(outcome.run.key.id)), "--out", str(tmp_path / "run.gif")]
+        )
+        == 0
+    )
     with Image.open(tmp_path / "run.gif") as gif:
         corners = {frame.convert("L").getpixel((gif.width - 5, 5)) for frame in ImageSequence.Iterator(gif)}
     assert len(corners) > 2 and len(results_of(tmp_path)) == 1

@@ -16,7 +16,9 @@ def test_no_evaluation_has_seen_more_steps_than_its_label(repeat):
     run = run_here("sound.py:Random", steps=1001, eval_every=250, action_repeat=repeat)
     assert [one.step for one in run.evaluations] == [250, 500, 750, 1000, 1001]
     stride = 4 * repeat
-    assert [one.diagnostics["steps"] * repeat for one in run.evaluations] == [one.step // stride * stride for one in run.evaluations]
+    assert [one.diagnostics["steps"] * repeat for one in run.evaluations] == [
+        one.step // stride * stride for one in run.evaluations
+    ]
     assert run.evaluations[0].lengths == [-(-200 // repeat)] * 2
 
 
@@ -49,29 +51,47 @@ def test_no_two_streams_or_seeds_share_an_env_seed():
 )
 def test_evaluation_does_not_change_training(agent, settings):
     rarely, often = (
-        run_here(agent, "NoisyTV-Pendulum-v1", 1700, settings, eval_every=every, eval_actions="sample", eval_episodes=1)
+        run_here(
+            agent,
+            "NoisyTV-Pendulum-v1",
+            1700,
+            settings,
+            eval_every=every,
+            eval_actions="sample",
+            eval_episodes=1,
+        )
         for every in (1700, 333)
     )
     assert rarely.training == often.training and sum(rarely.training["episodes"]) == 8
     assert rarely.evaluations[-1] == often.evaluations[-1]
 
 
-@pytest.mark.parametrize("condition", [{"noise_dims": 0}, {}, {"noise_trigger": "action"}, {"noise_trigger": "region"}])
+@pytest.mark.parametrize(
+    "condition", [{"noise_dims": 0}, {}, {"noise_trigger": "action"}, {"noise_trigger": "region"}]
+)
 def test_training_bins_equal_a_count_by_hand_under_any_condition(condition):
     bins = run_here("sound.py:Watcher", steps=2000, conditions=[condition]).training
-    reference = gym.make_vec("Noisy-Pendulum-v1", 4, "sync", {"autoreset_mode": "SameStep"}, noise_trigger="region")
+    reference = gym.make_vec(
+        "Noisy-Pendulum-v1", 4, "sync", {"autoreset_mode": "SameStep"}, noise_trigger="region"
+    )
     reference.reset(seed=Seeds(0, False).training_envs(4))
     steps = [reference.step(np.array([[-2.0], [0], [0], [2]])) for _ in range(500)]
     assert bins["step"] == list(range(40, 2001, 40))
     assert (bins["actions"], bins["remote"]) == ([40] * 50, [10] * 50)
-    assert bins["region"] == np.reshape([step[4]["noise_on"] for step in steps], (50, -1)).sum(axis=1).tolist()
+    assert (
+        bins["region"] == np.reshape([step[4]["noise_on"] for step in steps], (50, -1)).sum(axis=1).tolist()
+    )
     assert (sum(bins["episodes"]), sum(bins["length_sum"])) == (8, 1600)
     assert bins["return_sum"][19] == pytest.approx(sum(step[1].sum() for step in steps[:200]), rel=1e-6)
 
 
 def test_mixing_hides_the_region_unless_it_is_the_trigger():
     assert run_here("sound.py:Random", conditions=[{"noise_mix": True}]).training["region"] is None
-    assert sum(run_here("sound.py:Random", conditions=[{"noise_mix": True, "noise_trigger": "region"}]).training["region"])
+    assert sum(
+        run_here("sound.py:Random", conditions=[{"noise_mix": True, "noise_trigger": "region"}]).training[
+            "region"
+        ]
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,11 @@ from benchmark.speed import envs
 def test_the_agents_table(tmp_path):
     assert main(["speed", "agents", "--agents", "l2", "--seconds", "0.01", "--out", str(tmp_path)]) == 0
     table = pd.read_csv(tmp_path / "agents.csv").query("agent != 'sbx'")
-    assert list(zip(table.interface, table.agent, strict=True)) == [("vector", "sb3"), ("vector", "l2"), ("run-all", "l2")]
+    assert list(zip(table.interface, table.agent, strict=True)) == [
+        ("vector", "sb3"),
+        ("vector", "l2"),
+        ("run-all", "l2"),
+    ]
     assert list(table["× sb3"]) == pytest.approx(list(table["µs/step"].iloc[0] / table["µs/step"]), rel=0.01)
 
 

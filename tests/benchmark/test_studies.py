@@ -48,7 +48,10 @@ def stored(folder):
 def test_two_workers_and_merged_shards_give_the_results_of_one(study, tmp_path):
     command, whole = study
     for index in (1, 2):
-        assert main([*command, "-j", str(index), "--shard", f"{index}/2", "--out", str(tmp_path / str(index))]) == 0
+        assert (
+            main([*command, "-j", str(index), "--shard", f"{index}/2", "--out", str(tmp_path / str(index))])
+            == 0
+        )
         assert len(stored(tmp_path / str(index))) == 4
         shutil.copytree(tmp_path / str(index), tmp_path / "merged", dirs_exist_ok=True)
     assert results_of(tmp_path / "merged") == results_of(whole)
@@ -77,7 +80,10 @@ def test_only_missing_and_damaged_runs_are_done_again(study, tmp_path, capsys):
 
 def test_a_study_killed_at_random_moments_ends_with_the_same_results(study, tmp_path):
     command, whole = study
-    command, moments = [*command, "--out", tmp_path, "-j", "1", "--checkpoint-every", "0.05"], random.Random(0)
+    command, moments = (
+        [*command, "--out", tmp_path, "-j", "1", "--checkpoint-every", "0.05"],
+        random.Random(0),
+    )
     for kill in range(3):
         done, process = len(stored(tmp_path)), start(*command)
         wait_until(lambda done=done: len(stored(tmp_path)) > done)
@@ -104,7 +110,14 @@ def has_ended(process):
 
 def test_ctrl_c_keeps_every_finished_run(study, tmp_path, capsys):
     command, whole = study
-    process = start(*command, "--out", tmp_path, "-j", "1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(
+        *command,
+        "--out",
+        tmp_path,
+        "-j",
+        "1",
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     wait_until(lambda: main(["status", str(tmp_path)]) == 0 and "1 running" in capsys.readouterr().out)
     wait_until(lambda: len(stored(tmp_path)) >= 3)
     process.send_signal(signal.SIGINT)
@@ -136,7 +149,7 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(study, tmp_path, monkeypa
     assert main([*command, "--out", str(tmp_path), "-j", "1"]) == 2
     assert "No space left on device. Earlier runs are safe" in capsys.readouterr().err
     kept = results_of(tmp_path)
-    assert len(kept) == len(os.listdir(tmp_path / "runs")) == 2
+    assert len(kept) == len(list((tmp_path / "runs").iterdir())) == 2
     assert all(results_of(whole)[run_id] == result for run_id, result in kept.items())
 
 
@@ -155,7 +168,10 @@ def test_faulty_runs_fail_alone_with_their_logs(tmp_path, capsys):
     runs = {run.key.agent.name.partition(":")[2]: run for run in Results(tmp_path).read_all()[0]}
     assert runs.pop("Random").error is None
     logs = {name: Results(tmp_path).log_path(run.key.id).read_text() for name, run in runs.items()}
-    assert all(causes[name] in run.error and causes[name] in logs[name] and not run.evaluations for name, run in runs.items())
+    assert all(
+        causes[name] in run.error and causes[name] in logs[name] and not run.evaluations
+        for name, run in runs.items()
+    )
     assert [name for name, log in logs.items() if "about to divide" in log] == ["Raises"]
     main(["status", str(tmp_path)])
     assert "1 done, 0 running, 5 failed, 0 waiting" in capsys.readouterr().out
@@ -164,7 +180,15 @@ def test_faulty_runs_fail_alone_with_their_logs(tmp_path, capsys):
 def test_dask_with_a_worker_killed_midway_gives_the_local_results(study, tmp_path):
     command, whole = study
     dask, address_file = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", address_file]
+    local = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        address_file,
+    ]
     with contextlib.ExitStack() as cleanup:
 
         def launch(*arguments):
@@ -199,7 +223,21 @@ def test_the_ppo_agents_train_on_box2d_the_control_suite_and_crafter(tmp_path):
         eval_episodes = 1
     """)
     settings = ["--set", "num_envs=1", "--set", "n_steps=32", "--set", "batch_size=32", "--set", "n_epochs=2"]
-    assert main(["run-all", "--suite", str(tmp_path / "families.toml"), "--out", str(tmp_path), "-j", "1", *settings]) == 0
+    assert (
+        main(
+            [
+                "run-all",
+                "--suite",
+                str(tmp_path / "families.toml"),
+                "--out",
+                str(tmp_path),
+                "-j",
+                "1",
+                *settings,
+            ]
+        )
+        == 0
+    )
     runs = Results(tmp_path).read_all()[0]
     assert len(runs) == 18
     for run in runs:

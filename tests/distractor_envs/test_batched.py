@@ -95,7 +95,9 @@ def test_seed_lists_reset_options_and_partial_resets():
     batch, loop = gym.make_vec("Noisy-Pendulum-v1", 3), gym.make_vec("Noisy-Pendulum-v1", 3, "sync")
     mask, actions = np.array([True, False, True]), np.ones((3, 1), np.float32)
     for seed, options in [([5, 1, 9], {"x_init": 0.1}), ([3, None, None], {"reset_mask": mask}), (None, {})]:
-        assert_same(batch.reset(seed=seed, options=dict(options)), loop.reset(seed=seed, options=dict(options)))
+        assert_same(
+            batch.reset(seed=seed, options=dict(options)), loop.reset(seed=seed, options=dict(options))
+        )
         assert_same(batch.step(actions), loop.step(actions), 1e-12)
 
 

@@ -32,7 +32,11 @@ IMAGES_ONLY = [{"noise_pixels": 8}, {"noise_pixels": 8, "noise_dims": 0, "noise_
 
 
 def make(env_id, **kwargs):
-    if "escape" in env_id or kwargs.get("obs_type") == "pixels" or ("render_mode" in kwargs and "-v0" in env_id):
+    if (
+        "escape" in env_id
+        or kwargs.get("obs_type") == "pixels"
+        or ("render_mode" in kwargs and "-v0" in env_id)
+    ):
         require_opengl()
     return gym.make(env_id, **kwargs)
 
@@ -43,7 +47,9 @@ def assert_invariant(task, raw):
     images = has_image(raw.observation_space)
     for options in EITHER + (IMAGES_ONLY if images else VECTORS_ONLY):
         env = add_noise(task, raw, **options)
-        for expected, (obs, *outcome, _) in zip(clean, play(env, actions, seed=3, reset_every=5), strict=True):
+        for expected, (obs, *outcome, _) in zip(
+            clean, play(env, actions, seed=3, reset_every=5), strict=True
+        ):
             assert obs in env.observation_space
             assert outcome == list(expected[1:4])
             if images:
@@ -81,7 +87,9 @@ def test_the_catalogue_has_all_of_the_control_suite_but_lqr():
     assert ours == {f"{domain}-{task}-v0" for domain, task in suite.ALL_TASKS if domain != "lqr"}
 
 
-@pytest.mark.parametrize("task", [name for name in TASKS if not name.startswith("dog") or name == "dog-run-v0"])
+@pytest.mark.parametrize(
+    "task", [name for name in TASKS if not name.startswith("dog") or name == "dog-run-v0"]
+)
 def test_make_vec_takes_an_autoreset_mode(task):
     if "escape" in task:
         require_opengl()
@@ -93,7 +101,9 @@ def test_make_vec_takes_an_autoreset_mode(task):
     envs.close()
 
 
-@pytest.mark.parametrize("env_id", [one for one in ENV_IDS if TASKS[one.partition("-")[2]].family == "classic"])
+@pytest.mark.parametrize(
+    "env_id", [one for one in ENV_IDS if TASKS[one.partition("-")[2]].family == "classic"]
+)
 def test_the_sb3_checker_passes(env_id):
     sb3_check_env(gym.make(env_id))
 
@@ -113,7 +123,9 @@ def test_control_suite_pixels_keep_the_contract_and_the_dynamics():
     check_env(env, skip_render_check=True)
     assert_invariant(TASKS["walker-walk-v0"], env.unwrapped)
     actions = random_actions(env.action_space, 5)
-    for pixels, state in zip(play(env, actions), play(make("Noisy-walker-walk-v0", noise_dims=0), actions), strict=True):
+    for pixels, state in zip(
+        play(env, actions), play(make("Noisy-walker-walk-v0", noise_dims=0), actions), strict=True
+    ):
         assert pixels[0]["image"].shape == (32, 32, 3) and pixels[0]["image"].std() > 5
         assert_same((pixels[4]["task_state"], pixels[1]), state[:2])
     env.close()

@@ -55,12 +55,17 @@ def test_the_wrapper_refuses_what_it_cannot_do():
 
 
 def test_the_papers_lunar_lander_points_to_its_successor():
-    with pytest.raises(gym.error.DeprecatedEnv, match="Noisy-LunarLanderContinuous-v3"), pytest.warns(DeprecationWarning):
+    with (
+        pytest.raises(gym.error.DeprecatedEnv, match="Noisy-LunarLanderContinuous-v3"),
+        pytest.warns(DeprecationWarning),
+    ):
         gym.make("Noisy-LunarLanderContinuous-v2")
 
 
 def errors_in_new_process(setup, *calls):
-    attempts = "".join(f"try: {call}\nexcept gym.error.DependencyNotInstalled as error: print(error)\n" for call in calls)
+    attempts = "".join(
+        f"try: {call}\nexcept gym.error.DependencyNotInstalled as error: print(error)\n" for call in calls
+    )
     code = f"import os, sys, gymnasium as gym, distractor_envs\n{setup}\n{attempts}"
     return subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
 

@@ -68,7 +68,9 @@ def test_crafter_through_nights_deaths_and_resets(seed, sleepy):
         action = 6 if sleepy and index % 3 == 0 else action
         obs, reward, terminated, truncated, info = ours.step(action)
         frame, their_reward, done, their_info = game.step(action)
-        assert_same((obs, ours.render(), reward, terminated, truncated), (frame, frame, their_reward, done, False))
+        assert_same(
+            (obs, ours.render(), reward, terminated, truncated), (frame, frame, their_reward, done, False)
+        )
         for key in ("achievements", "inventory", "semantic"):
             assert_same(info[key], their_info[key])
         nights += game._world.daylight < 0.5
@@ -104,7 +106,9 @@ for step in range(700):
 def test_crafter_repeats_across_processes():
     here = {"hashlib": hashlib}
     exec(CRAFTER_DIGEST, here)
-    there = subprocess.check_output([sys.executable, "-c", CRAFTER_DIGEST + "print(digest.hexdigest())"], text=True)
+    there = subprocess.check_output(
+        [sys.executable, "-c", CRAFTER_DIGEST + "print(digest.hexdigest())"], text=True
+    )
     assert there.strip() == here["digest"].hexdigest()
 
 

@@ -64,7 +64,9 @@ def test_the_remote_is_the_lowest_quarter_of_the_first_component():
 def test_the_remote_is_one_discrete_action(options, chosen):
     env = gym.make("NoisyTV-MountainCar-v0", **options)
     env.reset(seed=0)
-    assert [env.step(action)[4]["noise_on"] for action in range(3)] == [action == chosen for action in range(3)]
+    assert [env.step(action)[4]["noise_on"] for action in range(3)] == [
+        action == chosen for action in range(3)
+    ]
 
 
 @pytest.mark.parametrize("task", ["Pendulum-v1", "CartPole-v1", "LunarLander-v3", "cartpole-swingup-v0"])
@@ -73,7 +75,9 @@ def test_the_default_region_holds_starts_and_about_a_quarter_of_random_play(task
     coordinate, low, high = TASKS[task].constants["region"]
     steps = play(env, random_actions(env.action_space, 6000, seed=1), seed=1)
     shown = [info["noise_on"] for *_, info in steps]
-    assert shown == [low <= obs[coordinate] <= high for obs, *_ in steps] == [obs[-1] != 0 for obs, *_ in steps]
+    assert (
+        shown == [low <= obs[coordinate] <= high for obs, *_ in steps] == [obs[-1] != 0 for obs, *_ in steps]
+    )
     assert 0.12 < np.mean(shown) < 0.42
     assert np.mean([env.reset()[1]["noise_on"] for _ in range(40)]) > 0.4
 
@@ -148,7 +152,11 @@ def test_a_dict_with_an_image_keeps_its_parts():
     env = AddNoise(Sampler(space), noise_pixels=2)
     obs, _ = env.reset(seed=0)
     assert obs in env.observation_space
-    assert {key: part.shape for key, part in obs.items()} == {"view": (3, 8, 12), "speed": (2,), "noise": (5,)}
+    assert {key: part.shape for key, part in obs.items()} == {
+        "view": (3, 8, 12),
+        "speed": (2,),
+        "noise": (5,),
+    }
 
 
 def test_the_wrapper_rebuilds_from_its_spec_and_stacks():

@@ -20,7 +20,7 @@ def random_actions(space, count, seed=0):
 
 
 def play(env, actions, seed=0, reset_every=None):
-    """(obs, reward, terminated, truncated, info) for every step and every reset, with a reward of None for those."""
+    """(obs, reward, terminated, truncated, info) for every step, and with no reward for every reset."""
     obs, info = env.reset(seed=seed)
     steps = [(obs, None, False, False, info)]
     for count, action in enumerate(actions, 1):

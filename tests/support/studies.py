@@ -14,7 +14,9 @@ BENCHMARK = str(Path(sys.executable).with_name("benchmark"))
 
 
 def jobs_for(agent, env="Noisy-Pendulum-v1", steps=400, settings=None, folder=PLUGINS, **group):
-    group = Group([env], [Entry(agent, settings=settings or {})], steps, **{"seeds": 1, "eval_episodes": 2, **group})
+    group = Group(
+        [env], [Entry(agent, settings=settings or {})], steps, **{"seeds": 1, "eval_episodes": 2, **group}
+    )
     return plan(Suite("test", "", [group], folder))
 
 

@@ -26,7 +26,9 @@ class Match(gym.Env):
     def _show(self):
         size = self.observation_space.shape[0]
         discrete = isinstance(self.action_space, spaces.Discrete)
-        self.target = np.eye(size)[self.np_random.integers(size)] if discrete else self.np_random.uniform(-1, 1, size)
+        self.target = (
+            np.eye(size)[self.np_random.integers(size)] if discrete else self.np_random.uniform(-1, 1, size)
+        )
         return self.target.astype(np.float32)
 
 

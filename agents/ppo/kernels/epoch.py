@@ -57,7 +57,7 @@ def _clipped_objective(log_ratio: float, advantage: float, clip_range: float, to
 
 @fast_kernel
 def _gaussian_loss(
-    weights: ndarray, head: ndarray, log_std: int, work: ndarray, gradient: ndarray,
+    weights: ndarray, head: np.void, log_std: int, work: ndarray, gradient: ndarray,
     samples: Samples, chunk: ndarray, advantages: ndarray, share: float, settings: Settings, totals: ndarray,
 ) -> None:  # fmt: skip
     means, deltas, outputs = head["output"], head["output_gradient"], head["outputs"]
@@ -80,7 +80,7 @@ def _gaussian_loss(
 
 @fast_kernel
 def _categorical_loss(
-    head: ndarray, work: ndarray,
+    head: np.void, work: ndarray,
     samples: Samples, chunk: ndarray, advantages: ndarray, share: float, settings: Settings, totals: ndarray,
 ) -> None:  # fmt: skip
     logits, deltas, outputs = head["output"], head["output_gradient"], head["outputs"]
@@ -103,7 +103,7 @@ def _categorical_loss(
 
 @fast_kernel
 def _value_loss(
-    head: ndarray,
+    head: np.void,
     work: ndarray,
     samples: Samples,
     chunk: ndarray,

@@ -20,6 +20,7 @@ from agents.ppo.kernels.tiles import (
 )
 from distractor_envs.jit import fast_kernel
 
+FULL_WIDTH = 64  # More columns would push a layer's values out of the first-level cache.
 ZEROS, ONES, INPUT = 0, 1, 2
 LINEAR, TANH, RELU = 0, 1, 2
 
@@ -110,20 +111,20 @@ def _add_products(
 ) -> None:
     """Add work[left:][:rows] @ work[right:][:columns].T to the matrix at target[start:]."""
     width = work.shape[1]
-    for column in range(0, columns, DOT_SIDE):
-        for row in range(0, rows, DOT_SIDE):
-            a, b = (left + row) * width, (right + column) * width
-            dot_tile(
-                work,
-                a,
-                rows - row,
-                b,
-                columns - column,
-                width,
-                target,
-                start + row * columns + column,
-                columns,
-            )
+    if width == FULL_WIDTH:  # With a constant width the tile's loop unrolls.
+        _add_tiles(work, left, rows, right, columns, target, start, FULL_WIDTH)
+    else:
+        _add_tiles(work, left, rows, right, columns, target, start, width)
+
+
+@fast_kernel
+def _add_tiles(
+    work: ndarray, left: int, rows: int, right: int, columns: int, target: ndarray, start: int, width: int
+) -> None:
+    for row in range(0, rows, DOT_SIDE):
+        for column in range(0, columns, DOT_SIDE):
+            a, b, c = (left + row) * width, (right + column) * width, start + row * columns + column
+            dot_tile(work, a, rows - row, b, columns - column, width, target, c, columns)
 
 
 @fast_kernel
