@@ -1,6 +1,7 @@
 """What a reader finds in a file, and the faults that it finds there."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,11 @@ class Findings:
             cause = "missing" if score is None else f"{score}, which is not finite"
             self.fault(place, f"the return is {cause}; --drop-non-finite leaves such scores out")
         return False
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _is_number(value: Any) -> bool:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmark.importing.drafts import Draft, Findings
+from benchmark.importing.drafts import Draft, Findings, tidy
 from benchmark.importing.env_names import resolve_env
 from benchmark.importing.files import read_text
 from benchmark.importing.json_logs import read_log, read_published
 from benchmark.importing.records import EVALUATION, TRAINING_EPISODES, ImportedRun
 from benchmark.importing.sb3_logs import is_monitor, read_evaluations, read_monitors
 from benchmark.importing.score_table import read_score_table
+from benchmark.report.wording import printable
 from benchmark.store import replacing
 
 MAX_RUNS = 20_000
@@ -44,9 +45,11 @@ def read_files(paths: list[Path], request: Request) -> tuple[list[ImportedRun], 
             f"these files hold {len(drafts):,} runs, and the limit for one import is {MAX_RUNS:,}."
         )
     for name in ("agent", "env", "seed"):
-        own = {getattr(draft, name) for draft in drafts} - {None}
-        if getattr(request, name) is not None and len(own) > 1:
-            raise ValueError(f"--{name} would merge the {len(own)} {name}s that the files name themselves.")
+        own = {getattr(draft, name): draft.path for draft in drafts}
+        if getattr(request, name) is None and None in own:
+            raise ValueError(f"{own[None]} does not name the {name}; give --{name}.")
+        if getattr(request, name) is not None and len(own.keys() - {None}) > 1:
+            raise ValueError(f"--{name} would merge the different {name}s that the files name themselves.")
     runs: dict[str, tuple[Draft, ImportedRun]] = {}
     for draft in drafts:
         try:
@@ -77,7 +80,9 @@ def _read_drafts(paths: list[Path], request: Request, findings: Findings) -> lis
             drafts += read_published(path, read_text(path), findings)
         elif suffix == ".jsonl":
             drafts.append(read_log(path, read_text(path), findings))
-        elif is_monitor(path, text := read_text(path)):
+        elif not (text := read_text(path)).strip():
+            findings.fault(str(path), "the file is empty")
+        elif is_monitor(text):
             monitors[path.parent][path] = text
             continue
         else:
@@ -110,13 +115,10 @@ def _complete(draft: Draft, request: Request) -> ImportedRun:
 
 
 def _name(what: str, given: str | None, found: str | None) -> str:
-    name = found if given is None else given
-    if name is None:
-        raise ValueError(f"the file does not name the {what}; give --{what}")
-    name = " ".join(name.split())
+    name = tidy((found if given is None else given) or "")
     if not name:
         raise ValueError(f"the {what} is empty")
-    if not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+    if printable(name) != name or len(name) > MAX_NAME_LENGTH:
         raise ValueError(f"the {what} must be up to {MAX_NAME_LENGTH} printable characters, not {name!r:.60}")
     return name
 

@@ -1,6 +1,6 @@
 """Stable-Baselines3's logs: `EvalCallback`'s evaluations.npz and `Monitor`'s monitor.csv."""
 
-import json
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,6 +12,10 @@ from benchmark.importing.drafts import Draft, Findings
 from benchmark.importing.files import check_size
 from benchmark.importing.records import EVALUATION, TRAINING_EPISODES
 from benchmark.importing.sheets import read_sheet
+
+_HEADER_LENGTH = 1000
+_START = re.compile(r't_start"+: *(\d+\.?\d*)')
+_ENV = re.compile(r'env_id"+: *"+([^"]+)')
 
 
 def read_evaluations(path: Path, findings: Findings) -> Draft:
@@ -48,15 +52,15 @@ class _Episode(NamedTuple):
     score: Any
 
 
-def is_monitor(path: Path, text: str) -> bool:
-    return "t_start" in text[:200] or (path.name.lower().endswith("monitor.csv") and text.startswith("r,l,t"))
+def is_monitor(text: str) -> bool:
+    return _START.search(text, 0, _HEADER_LENGTH) is not None or text.startswith("r,l,t")
 
 
 def read_monitors(texts: dict[Path, str], decimal: str | None, findings: Findings) -> Draft:
     """One run from the files of its envs, merged in order of time as SB3's `load_results` does."""
     episodes, envs = [], set()
     for path, text in texts.items():
-        start, env = _monitor_header(path, text)
+        start, env = _monitor_header(text)
         envs.add(env)
         sheet = read_sheet(path, text, dict.fromkeys("rlt", ()), list("rlt"), findings)
         seen: dict[tuple[Any, ...], str] = {}
@@ -85,14 +89,7 @@ def read_monitors(texts: dict[Path, str], decimal: str | None, findings: Finding
     return draft
 
 
-def _monitor_header(path: Path, text: str) -> tuple[float, str | None]:
-    if text.startswith("r,l,t"):
-        return 0.0, None
-    try:
-        header, _ = json.JSONDecoder().raw_decode(text.lstrip().removeprefix("#"))
-        env = header.get("env_id")
-        return float(header["t_start"]), None if env in (None, "None") else str(env)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(
-            f'{path}, line 1: expected the header that Monitor writes, #{{"t_start": ...}}.'
-        ) from error
+def _monitor_header(text: str) -> tuple[float, str | None]:
+    """The start time and the env. The first line is JSON, unless a spreadsheet has quoted it since."""
+    start, env = _START.search(text, 0, _HEADER_LENGTH), _ENV.search(text, 0, _HEADER_LENGTH)
+    return float(start[1]) if start else 0.0, env[1] if env and env[1] != "None" else None

@@ -1,12 +1,13 @@
 """A CSV of scores: agent, env, seed, step and return, and whatever else `benchmark export` writes."""
 
+import functools
 import json
 import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from benchmark.importing.drafts import Draft, Findings
+from benchmark.importing.drafts import Draft, Findings, tidy
 from benchmark.importing.records import MEASURES
 from benchmark.importing.sheets import read_sheet
 from benchmark.report.spreadsheets import unprotect
@@ -32,11 +33,12 @@ def read_score_table(
     sheet = read_sheet(path, text, _SPELLINGS, ["step", "return"], findings)
     steps, returns = sheet.numbers(["step", "return"], decimal)
     naming = [name for name in ("agent", "env", "seed", "measure", *_OPTION_COLUMNS) if name in sheet.columns]
+    tidy_all = functools.cache(lambda cells: tuple(map(tidy, cells)))
     episodes = sheet.columns.get("episode")
     drafts: dict[tuple[str, ...], Draft] = {}
     seen: dict[tuple[Any, ...], str] = {}
     for row, place in enumerate(sheet.places):
-        run = tuple(sheet.columns[name][row] for name in naming)
+        run = tidy_all(tuple(sheet.columns[name][row] for name in naming))
         if run not in drafts:
             drafts[run] = _start(
                 path, place, {"measure": measure} | dict(zip(naming, run, strict=True)), findings

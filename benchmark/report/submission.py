@@ -85,7 +85,7 @@ def _place(protocol: Protocol) -> str:
 
 
 def _required(agent: AgentKey, planned: list[RunKey]) -> list[RunKey]:
-    """What the suite plans for this agent. A newcomer runs every protocol, on the seeds that all agents have."""
+    """What the suite plans for this agent. A newcomer runs every protocol, on the seeds that all have."""
     if own := [key for key in planned if key.agent == agent]:
         return own
     seeds: dict[Protocol, dict[AgentKey, int]] = defaultdict(dict)

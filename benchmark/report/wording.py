@@ -1,5 +1,7 @@
 """Small pieces of prose that several formats share."""
 
+_JOINERS = "\u200c\u200d"  # Invisible, but part of Persian words and of emoji.
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
@@ -7,4 +9,6 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """A name from someone's file must not move the cursor or break a row."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(
+        letter if letter.isprintable() or letter in _JOINERS else repr(letter)[1:-1] for letter in text
+    )

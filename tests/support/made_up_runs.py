@@ -18,7 +18,7 @@ def made_up_run(
     agent, curve, seed=0, task="walker-walk-v0", options=CLEAN, *, steps=1000, remote=0, region=0,
     revision="1", settings=None, tuning=False, diagnostics=None, training=None,
 ):  # fmt: skip
-    """`curve` has the mean return of each evaluation, is the final one of two, or is None for a failed run."""
+    """`curve` has each evaluation's mean return, is the final one of two, or is None for a failed run."""
     means = [0, curve] if np.ndim(curve) == 0 else curve
     env, resolved = resolve(f"Noisy-{task}", options)
     protocol = Protocol(env, resolved, NOISE_REVISION, 1, steps, steps // len(means), 2, "mode", tuning)
@@ -43,7 +43,9 @@ def seeds_of(agent, curves, task="walker-walk-v0", options=CLEAN, **others):
 def made_up_study(agents, tasks=("walker-walk-v0", "reacher-easy-v0"), conditions=(CLEAN, TV), seeds=3):
     """Later agents learn more, and are more distracted."""
     rng, runs = np.random.default_rng(0), []
-    for (index, agent), task, options, seed in itertools.product(enumerate(agents), tasks, conditions, range(seeds)):
+    for (index, agent), task, options, seed in itertools.product(
+        enumerate(agents), tasks, conditions, range(seeds)
+    ):
         skill = (index + 1) / len(agents)
         level = 900 * skill / (1 + options["noise_dims"] / 20) * (1 - np.exp(-np.arange(1, 6) / 2))
         remote = 25 + int(50 * skill) * (options == TV) + rng.integers(5, size=5)
