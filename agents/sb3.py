@@ -49,7 +49,7 @@ class SB3Agent(Agent):
         if num_envs is None:
             num_envs = ON_POLICY_ENVS if issubclass(algorithm, OnPolicyAlgorithm) else 1
         self.num_envs = check_integer("num_envs", num_envs, 1, 4096)
-        policy = policy or _suitable_policy(algorithm, observation_space)
+        policy = policy or suitable_policy(algorithm, observation_space)
         if "device" in inspect.signature(algorithm).parameters or issubclass(algorithm, PPO):
             settings.setdefault("device", "cpu" if policy.startswith("Mlp") else "auto")  # As SB3 advises.
         env = GymVecEnv(_Spaces(observation_space, action_space, self.num_envs))
@@ -86,7 +86,7 @@ class SB3Agent(Agent):
         self.model.set_parameters(read_archive(path)["parameters"], exact_match=False)
 
 
-def _suitable_policy(algorithm: type[BaseAlgorithm], space: Space) -> str:
+def suitable_policy(algorithm: type[BaseAlgorithm], space: Space) -> str:
     kind = "MultiInput" if isinstance(space, spaces.Dict) else "Cnn" if is_image_space(space) else "Mlp"
     # Recurrent algorithms call theirs MlpLstmPolicy and so on.
     return next((name for name in algorithm.policy_aliases if name.startswith(kind)), f"{kind}Policy")

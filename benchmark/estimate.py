@@ -15,11 +15,10 @@ from benchmark.records import Run
 from benchmark.running.envs import make_envs
 from benchmark.running.job import Job
 from benchmark.store import PUBLISHED, Results, published_suites
-from distractor_envs.catalogue import BATCHED_TASKS, TASKS
+from distractor_envs.catalogue import BATCHED_TASKS, IMAGE_TASKS, TASKS
 
 _TIMING_SECONDS = 0.02
 _LONGEST_USUAL_EPISODE = 1000
-_IMAGE_TASKS = ("CarRacing-v3", "Crafter-v1")
 
 Likeness = tuple[str, ...]
 
@@ -84,7 +83,7 @@ def _task(protocol: Protocol) -> tuple[str, ...]:
 def _likenesses(key: RunKey) -> list[Likeness]:
     """From the closest to the loosest."""
     protocol, agent = key.protocol, key.agent
-    images = protocol.task in _IMAGE_TASKS or protocol.options.get("obs_type") == "pixels"
+    images = protocol.task in IMAGE_TASKS or protocol.options.get("obs_type") == "pixels"
     return [
         (agent.text, *_task(protocol), describe(protocol.options)),
         (agent.text, *_task(protocol)),

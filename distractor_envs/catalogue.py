@@ -38,6 +38,7 @@ _DMC_TASKS = {
 _DMC_EPISODE_STEPS = 1000
 _CRAFTER_EPISODE_STEPS = 10_000
 
+IMAGE_TASKS = ("CarRacing-v3", "Crafter-v1")
 BATCHED_TASKS = frozenset(
     {
         "CartPole-v1",

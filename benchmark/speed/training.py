@@ -8,11 +8,11 @@ import importlib.util
 import math
 import multiprocessing
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,19 +20,21 @@ import gymnasium as gym
 import pandas as pd
 import stable_baselines3
 import torch
-from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
+from agents.sb3 import suitable_policy
 from benchmark.plan import plan
 from benchmark.plugins.sources import find_source
 from benchmark.suite import Entry, Group, Suite
-from distractor_envs.layouts import is_image
+from distractor_envs.catalogue import IMAGE_TASKS
 
 OUR_AGENTS = ("ppo", "pilot", "icm", "re3", "rnd", "l2")
 INTERFACES = ("one-env", "vector", "run-all")
 ROLLOUT, ENVS = 2048, 8
+IMAGE_ROLLOUT = 256  # A step costs the same in a shorter rollout, and the matrix ends sooner.
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 _SETTINGS = {"bonus_final_weight": 0.05}
 _STEPS_PER_EVAL_EPISODE = 5000  # As in the PILOT paper: 10 episodes every 50,000 steps.
 
@@ -55,9 +57,7 @@ def measure(
     for env in envs:
         for dims in noise_dims:
             for interface in interfaces:
-                usable = (
-                    peers[:1] if "Crafter" in env or "CarRacing" in env else peers
-                )  # SBX's PPO has no CNN.
+                usable = peers[:1] if env.endswith(IMAGE_TASKS) else peers  # SBX's PPO has no CNN.
                 cells |= dict.fromkeys(Cell(env, dims, peer_interface[interface], peer) for peer in usable)
                 cells |= dict.fromkeys(Cell(env, dims, interface, agent) for agent in agents)
 
@@ -82,72 +82,67 @@ def measure(
 
 def _time_cell(cell: Cell, seconds: float) -> dict[str, float]:
     torch.set_num_threads(1)
+    rollout = IMAGE_ROLLOUT if cell.env.endswith(IMAGE_TASKS) else ROLLOUT
     started = time.perf_counter()
-    train = _trainer(cell)
-    train(ROLLOUT)
+    train = _run_as_run_all(cell, rollout) if cell.interface == "run-all" else _learner(cell, rollout)
+    train(rollout)
     first = time.perf_counter() - started
-    times = [_seconds_per_step(train, ROLLOUT)]
-    # Three spells of a third each, but run-all is one run, whose set-up and evaluations count.
-    spells = 1 if cell.interface == "run-all" else 3
-    if rollouts := int(seconds / spells / times[0] / ROLLOUT):
-        times = [_seconds_per_step(train, rollouts * ROLLOUT) for _ in range(spells)]
-    if cell.interface == "run-all" and int(seconds / times[0] / ROLLOUT) > 1.5 * max(rollouts, 1):
-        times = [_seconds_per_step(train, int(seconds / times[0] / ROLLOUT) * ROLLOUT)]
-    steady = statistics.median(times)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e6 / 1024
-    )
-    return {"µs/step": steady * 1e6, "start-up s": max(0.0, first - steady * ROLLOUT), "peak MB": peak}
+    # Each run of run-all builds its envs and agent anew. That is start-up, so we take the difference.
+    base_steps = rollout if cell.interface == "run-all" else 0
+    base_seconds = _seconds(train, base_steps) if base_steps else 0.0
+    steps, spent = 0, 0.0
+    while spent < seconds / 2:
+        steps = rollout * max(1, round(steps / rollout * min(20, seconds / max(spent, 1e-3))))
+        spent = max(_seconds(train, base_steps + steps) - base_seconds, 1e-3)
+    return {
+        "µs/step": spent / steps * 1e6,
+        "start-up s": max(0.0, first - spent / steps * rollout),
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_BYTES / 1e6,
+    }
 
 
-def _seconds_per_step(train: Callable[[int], Any], steps: int) -> float:
+def _seconds(train: Callable[[int], Any], steps: int) -> float:
     started = time.perf_counter()
     train(steps)
-    return (time.perf_counter() - started) / steps
+    return time.perf_counter() - started
 
 
-def _trainer(cell: Cell) -> Callable[[int], Any]:
-    """A function that trains for a number of steps."""
-    options = {"noise_dims": cell.noise_dims}
-    if cell.interface == "run-all":
-        return lambda steps: _run_as_run_all(cell, steps)
+def _learner(cell: Cell, rollout: int) -> Callable[[int], Any]:
+    """A function that trains on for a number of steps."""
+    options: dict[str, Any] = {"noise_dims": cell.noise_dims}
     count = 1 if cell.interface == "one-env" else ENVS
     env: Any
     if count == 1:
-        env = gym.make(cell.env, **options)  # type: ignore[arg-type]
+        env = gym.make(cell.env, **options)
     elif cell.agent in OUR_AGENTS:
-        env = gym.make_vec(cell.env, count, **options)  # type: ignore[arg-type]
+        env = gym.make_vec(cell.env, count, **options)
     else:
-        env = make_vec_env(lambda: gym.make(cell.env, **options), count)  # type: ignore[arg-type]
-    space = getattr(env, "single_observation_space", env.observation_space)
-    policy = (
-        "MultiInputPolicy"
-        if isinstance(space, spaces.Dict)
-        else "CnnPolicy"
-        if is_image(space)
-        else "MlpPolicy"
-    )
-    settings: dict[str, Any] = {"n_steps": ROLLOUT // count, "seed": 0, "device": "cpu"}
+        env = make_vec_env(lambda: gym.make(cell.env, **options), count)
+    settings: dict[str, Any] = {"n_steps": rollout // count, "seed": 0, "device": "cpu"}
     algorithm: Any = stable_baselines3.PPO
     if cell.agent == "sbx":
         algorithm = importlib.import_module("sbx").PPO
     elif cell.agent in OUR_AGENTS:
         algorithm, settings = find_source(cell.agent, Path()).load(), settings | _SETTINGS
+    policy = suitable_policy(
+        stable_baselines3.PPO, getattr(env, "single_observation_space", env.observation_space)
+    )
     model = algorithm(policy, env, **settings)
     model.set_logger(Logger(None, []))
     return lambda steps: model.learn(steps, reset_num_timesteps=False)
 
 
-def _run_as_run_all(cell: Cell, steps: int) -> None:
-    """What a worker does for one run: build, train, evaluate and save."""
-    episodes = max(1, round(steps / _STEPS_PER_EVAL_EPISODE))
-    group = Group(
-        [cell.env],
-        [Entry(cell.agent, settings=_SETTINGS)],
-        steps,
-        seeds=1,
-        conditions=[{"noise_dims": cell.noise_dims}],
-        eval_every=10 * _STEPS_PER_EVAL_EPISODE,
-        eval_episodes=min(episodes, 10),
-    )
-    plan(Suite("speed", "", [group], Path()))[0].execution().run()
+def _run_as_run_all(cell: Cell, rollout: int) -> Callable[[int], Any]:
+    """A function that does what a worker does for one run: build, train, evaluate and save."""
+    entry = Entry(cell.agent, settings=_SETTINGS | {"n_steps": rollout // ENVS})
+    group = Group([cell.env], [entry], rollout, seeds=1, conditions=[{"noise_dims": cell.noise_dims}])
+    (job,) = plan(Suite("speed", "", [group], Path()))
+
+    def run(steps: int) -> None:
+        episodes = min(10, max(1, round(steps / _STEPS_PER_EVAL_EPISODE)))
+        protocol = replace(
+            job.key.protocol, steps=steps, eval_every=10 * _STEPS_PER_EVAL_EPISODE, eval_episodes=episodes
+        )
+        replace(job, key=replace(job.key, protocol=protocol)).execution().run()
+
+    return run
