@@ -73,7 +73,7 @@ class DreamerAgent(ResumableAgent):
             raise ValueError(f"{path} is a saved agent without its replay, not a checkpoint.")
         for name, value in dataclasses.asdict(self.settings).items():
             theirs = saved["learner"]["settings"].get(name)
-            if name not in ("device", "precision") and theirs != value:
+            if name not in ("device", "precision", "max_threads") and theirs != value:
                 raise ValueError(f"the checkpoint {path} has {name}={theirs!r}, and this run has {value!r}.")
         self.trainer.restore(saved)
         self._resuming = self.trainer.has_begun

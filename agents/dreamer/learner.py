@@ -1,7 +1,9 @@
 """A model with its optimiser: what it takes to update, to act, and to be saved."""
 
+import contextlib
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,19 @@ def build_model(observations: Observations, actions: Actions, settings: Settings
     return Model(observations, actions, settings)
 
 
+@contextlib.contextmanager
+def _at_most_threads(limit: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    if threads <= limit:
+        yield
+        return
+    torch.set_num_threads(limit)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class Learner:
     def __init__(self, observation_space: Space, action_space: Space, seed: int, settings: Settings) -> None:
         self.settings, self.seed = settings, seed
@@ -51,13 +66,18 @@ class Learner:
         generator: torch.Generator,
         deterministic: bool = False,
     ) -> tuple[State, dict[str, torch.Tensor]]:
-        return self.model.act(state, self._tensors(obs), generator, deterministic)
+        with _at_most_threads(self.settings.max_threads):
+            return self.model.act(state, self._tensors(obs), generator, deterministic)
 
     def update(self, batch: dict[str, np.ndarray]) -> tuple[dict[str, float], dict[str, np.ndarray]]:
         """One gradient step. Returns the losses, and the batch's states as replay stores them.
 
         Raises FloatingPointError, with the weights as they were, if a loss or a gradient is not finite.
         """
+        with _at_most_threads(self.settings.max_threads):
+            return self._update(batch)
+
+    def _update(self, batch: dict[str, np.ndarray]) -> tuple[dict[str, float], dict[str, np.ndarray]]:
         outcome = self.model.losses(
             self._tensors(batch), self.generator, getattr(torch, self.settings.precision)
         )

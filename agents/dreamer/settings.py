@@ -25,6 +25,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "horizon": 100.0,
         "entropy_weight": 3e-3,
         "num_envs": 4,
+        # Its products are so small that threads which wait for a busy core make it many times slower.
+        "max_threads": 1,
     },
     "1m": _official(512, 64, 4),
     "12m": _official(2048, 256, 16),
@@ -46,6 +48,8 @@ class Settings:
     device: str = "auto"
     precision: str = "auto"
     """Of matrix products. "auto" is bfloat16 where the processor has instructions for it."""
+    max_threads: int = 1024
+    """A cap on torch's threads while acting and updating."""
     h_size: int = 8192
     units: int = 1024
     classes: int = 64
@@ -100,7 +104,7 @@ class Settings:
         return 1 - 1 / self.horizon
 
     def _check(self) -> None:
-        for name in ("h_size", "units", "depth", "batch_size", "imagination_steps"):
+        for name in ("max_threads", "h_size", "units", "depth", "batch_size", "imagination_steps"):
             check_integer(name, getattr(self, name), 1)
         check_integer("classes", self.classes, 2, 256)  # Replay keeps a class in a byte.
         check_integer("num_envs", self.num_envs, 1, 4096)

@@ -148,3 +148,12 @@ def test_a_loss_that_is_not_finite_stops_the_update_and_changes_nothing(make_lea
     with pytest.raises(FloatingPointError, match=r"update 1: the loss is not finite \(reward"):
         learner.update(batch)
     assert_close(learner.model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_the_cpu_preset_updates_on_one_thread_and_gives_the_others_back(make_learner, make_batch):
+    learner, seen = make_learner(), set()
+    learner.model.actor.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    batch = {name: column.numpy() for name, column in make_batch(learner).items()}
+    torch.set_num_threads(2)
+    learner.update(batch)
+    assert (seen, torch.get_num_threads()) == ({1}, 2)
