@@ -62,7 +62,9 @@ def _board(board: Board) -> dict[str, Any]:
 def _row(row: Row) -> dict[str, Any]:
     ranks: dict[str, Any] = {}
     for suffix, metric in (("", FINAL), ("_over_training", OVER_TRAINING)):
-        ranks[f"rank{suffix}"], ranks[f"tied{suffix}"] = row.ranks.get(metric, (None, None))
+        rank = row.ranks.get(metric)
+        ranks[f"rank{suffix}"], ranks[f"rank{suffix}_best"], ranks[f"rank{suffix}_worst"] = rank or [None] * 3
+        ranks[f"tied{suffix}"] = rank and rank.tied
     return {
         "agent": row.entrant.name,
         "label": row.label,
@@ -133,7 +135,7 @@ def _flat_rows(index: int, board: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 **spread(task, *_TASK_ESTIMATES),
                 **picked(task, "optimistic_best_checkpoint", "optimistic_best_of_any_seed"),
                 "board": index,
-                **picked(agent, "rank", "tied", "rank_over_training", "tied_over_training", "not_ranked"),
+                **picked(agent, *(name for name in agent if name.startswith(("rank", "tied"))), "not_ranked"),
                 **spread(agent, *AGGREGATE_NAMES, prefix="board_"),
                 **picked(agent, "label", "self_reported", "measure"),
                 **picked(task, "task", "development_task"),

@@ -6,8 +6,9 @@ from benchmark.report.boards import Report
 from benchmark.report.tables import Table, board_tables, heading, legend, protocol_line
 from benchmark.report.wording import printable
 
-# What fits the article class's text width in \small type, with three more for the gap between columns.
-MOST_CHARACTERS = 84
+# What fits the article class's text width in \footnotesize type, with two for the gap between columns.
+MOST_CHARACTERS = 86
+LONGEST_NAME, NAME_WIDTH = 26, "13em"
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau "
     "upsilon phi chi psi omega"
@@ -53,28 +54,29 @@ def escape(text: str) -> str:
 
 
 def _fits(table: Table) -> bool:
-    widths = [
-        max(len(column.title), *(len(entry.text) for entry in column.entries)) for column in table.columns
-    ]
-    return sum(widths) + 3 * len(widths) <= MOST_CHARACTERS
+    columns = [[column.title, *(entry.text for entry in column.entries)] for column in table.columns]
+    return sum(min(max(map(len, texts)), LONGEST_NAME) + 2 for texts in columns) <= MOST_CHARACTERS
+
+
+def _cell(text: str, is_number: bool = False) -> str:
+    if is_number:
+        return escape(text).replace("-", "$-$")
+    if len(text) <= LONGEST_NAME:
+        return escape(text)
+    return rf"\parbox[t]{{{NAME_WIDTH}}}{{\raggedright {escape(text)}\strut}}"
 
 
 def _float(table: Table, caption: str) -> str:
-    rows = [
-        [
-            escape(entry.text).replace("-", "$-$") if column.numeric else escape(entry.text)
-            for column, entry in zip(table.columns, row, strict=True)
-        ]
-        for row in table.rows
-    ]
+    numeric = [column.numeric for column in table.columns]
+    rows = [map(_cell, (entry.text for entry in row), numeric) for row in table.rows]
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     lines = [
         r"\begin{table}[!htbp]",
-        r"\centering\small",
-        rf"\caption{{{escape(caption)}}}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{escape(caption)}}}\smallskip",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        " & ".join(escape(column.title) for column in table.columns) + r" \\",
+        " & ".join(_cell(column.title) for column in table.columns) + r" \\",
         r"\midrule",
         *(" & ".join(row) + r" \\" for row in rows),
         r"\bottomrule",

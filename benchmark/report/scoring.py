@@ -1,7 +1,6 @@
 """A board's rows: aggregates over tasks, what the noise cost, and ranks."""
 
 import functools
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,11 +19,18 @@ FINAL, OVER_TRAINING = "iqm", "iqm_over_training"
 
 
 class Rank(NamedTuple):
+    """The place by score, and the range of places that the seeds leave open."""
+
     place: int
-    tied: bool
+    best: int
+    worst: int
+
+    @property
+    def tied(self) -> bool:
+        return self.best < self.worst
 
     def __str__(self) -> str:
-        return f"{self.place}{'=' * self.tied}"
+        return f"{self.best}–{self.worst}" if self.tied else str(self.place)
 
 
 @dataclass
@@ -59,9 +65,6 @@ class Row:
         if self.stopped_at is not None:
             causes.append(f"a run ends at step {self.stopped_at:,}")
         return ", ".join(causes)
-
-    def minus(self, other: "Row", metric: str = FINAL) -> Estimate:
-        return self.ranked_by[metric].minus(other.ranked_by[metric], paired(self.cells, other.cells))
 
 
 def paired(first: list[Cell], second: list[Cell]) -> bool:
@@ -166,9 +169,15 @@ def _span_the_board(baselines: list[Cell], row: Row) -> bool:
 
 
 def _rank(rows: list[Row], metric: str) -> list[Row]:
+    """A tie is a range, since it is not transitive: A may beat C though neither can be told from B."""
+    if not rows:
+        return []
     rows = sorted(rows, key=lambda row: -row.aggregates[metric].value)
-    places = statistics.tied_ranks(len(rows), lambda i, j: rows[i].minus(rows[j], metric).excludes_zero)
-    sharing = Counter(places)
-    for row, place in zip(rows, places, strict=True):
-        row.ranks[metric] = Rank(place, sharing[place] > 1)
+    # Ranked rows are whole, so ours pair exactly when they have as many seeds.
+    seeds = np.array([np.nan if row.entrant.self_reported else row.seeds for row in rows])
+    beats = statistics.who_beats_whom([row.ranked_by[metric] for row in rows], seeds[:, None] == seeds)
+    for index, row in enumerate(rows):
+        row.ranks[metric] = Rank(
+            index + 1, 1 + int(beats[:, index].sum()), len(rows) - int(beats[index].sum())
+        )
     return rows

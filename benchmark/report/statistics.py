@@ -184,14 +184,25 @@ def improvement_interval(first: Sequence[ndarray], second: Sequence[ndarray]) ->
     )
 
 
-def tied_ranks(count: int, told_apart: Callable[[int, int], bool]) -> list[int]:
-    """Ranks for entrants listed best first. One joins the tie above it unless a member of that beats it."""
-    ranks, start = [], 0
-    for index in range(count):
-        if any(told_apart(above, index) for above in range(start, index)):
-            start = index
-        ranks.append(start + 1)
-    return ranks
+def who_beats_whom(bootstraps: Sequence[Bootstrap], paired: ndarray) -> ndarray:
+    """[i, j] says that the interval of i minus j lies above 0. `paired` is [i, j] too.
+
+    One matrix product gives every pair's standard error. That settles all but the close calls, whose
+    degrees of freedom matter, so a sweep over hundreds of agents stays quick.
+    """
+    values, seeds = np.array([one.value for one in bootstraps]), np.array([one.seeds for one in bootstraps])
+    degrees = np.maximum(seeds - 1, 1)
+    deviations = np.array([one.replicates - one.replicates.mean() for one in bootstraps])
+    deviations *= np.sqrt(seeds / degrees / RESAMPLES)[:, None]
+    covariances = deviations @ deviations.T
+    variances = covariances.diagonal()
+    errors = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariances * paired, 0))
+    leads = np.where((seeds[:, None] > 1) & (seeds > 1), values[:, None] - values, 0)
+    widest = special.stdtrit(degrees, _UPPER_TAIL)
+    beats = leads > np.maximum.outer(widest, widest) * errors
+    for i, j in np.argwhere(~beats & (leads > special.ndtri(_UPPER_TAIL) * errors)):
+        beats[i, j] = bootstraps[i].minus(bootstraps[j], paired[i, j]).excludes_zero
+    return beats
 
 
 def crafter_score(percentages: Sequence[float]) -> float:

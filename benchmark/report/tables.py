@@ -129,7 +129,7 @@ def legend(report: Report) -> list[str]:
         "the task's ceiling.",
         "Over training: the same for the mean of all evaluations, with its rank.",
         "±: a 95% interval over seeds; one seed gives none.",
-        "=: tied, as these seeds cannot tell the agents apart.",
+        "A range of ranks, such as (1–3), is a tie: these seeds cannot tell the agent's place within it.",
     ]
     if any(row.stopped_at is not None for row in rows):
         lines.append("Runs that end at different steps are ranked only at a common --step.")
@@ -164,13 +164,14 @@ def _filled(columns: list[Column]) -> list[Column]:
     return [one for one in columns if any(e.text != BLANK for e in one.entries)]
 
 
+def _rank(row: Row) -> Entry:
+    rank = row.ranks.get(FINAL)
+    return Entry(f"{rank.place}{f' ({rank})' * rank.tied}", rank.place) if rank else Entry(BLANK)
+
+
 def _ranking(board: Board) -> Table:
-    ranks = [
-        Entry(str(row.ranks[FINAL]), index) if row.ranks else Entry(BLANK)
-        for index, row in enumerate(board.rows)
-    ]
     columns = [
-        Column("Rank", ranks, numeric=False),
+        Column("Rank", list(map(_rank, board.rows)), numeric=False),
         _agents(board),
         *_aggregates(board, FINAL, OVER_TRAINING, "drop", "distraction"),
         *_filled([Column("Not ranked", [Entry(row.unranked or BLANK) for row in board.rows], numeric=False)]),

@@ -42,15 +42,24 @@ def test_scores_run_from_a_random_policy_to_the_ceiling(folder_of, boards):
     assert board["agents"]["a"]["tasks"][0]["development_task"]
 
 
+def ranks(board):
+    return [(one["rank_best"], one["rank_worst"], one["tied"]) for one in board["agents"].values()]
+
+
 def test_agents_that_cannot_be_told_apart_are_tied(folder_of, boards):
     runs = seeds_of("a", [800, 900, 850]) + seeds_of("b", [880, 790, 840]) + seeds_of("c", [100, 120, 110])
-    ranks = [(one["rank"], one["tied"]) for one in boards(folder_of(runs))[0]["agents"].values()]
-    assert ranks == [(1, True), (1, True), (3, False)]
+    assert ranks(boards(folder_of(runs))[0]) == [(1, 2, True), (1, 2, True), (3, 3, False)]
+    assert leaderboard_text(runs).count(" (1–2)  ") == 2
+
+
+def test_an_erratic_agent_does_not_hide_that_one_rival_beats_another(folder_of, boards):
+    runs = seeds_of("a", [800, 801, 803]) + seeds_of("b", [999, 0, 999]) + seeds_of("c", [600, 602, 601])
+    assert ranks(boards(folder_of(runs))[0]) == [(1, 2, True), (1, 3, True), (2, 3, True)]
 
 
 def test_luck_that_like_seeds_share_does_not_hide_a_difference(folder_of, boards):
     runs = seeds_of("a", [120, 521, 919]) + seeds_of("b", [100, 500, 900])
-    assert [one["rank"] for one in boards(folder_of(runs))[0]["agents"].values()] == [1, 2]
+    assert ranks(boards(folder_of(runs))[0]) == [(1, 1, False), (2, 2, False)]
 
 
 def test_drop_and_distraction_are_against_the_agents_own_clean_runs(folder_of, boards):

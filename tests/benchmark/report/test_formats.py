@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -109,7 +110,7 @@ def test_names_stay_text_in_markdown_and_the_terminal(folder_of, cli):
 
 
 def test_the_latex_compiles_and_escapes_names(folder_of, cli, program, tmp_path):
-    names = [*AWKWARD_NAMES, "[a] --b", "*café β 中"]
+    names = [*AWKWARD_NAMES, "[a] --b", "*café β 中", "pilot (bonus_weight=0.05 bonus_fade=false)"]
     tasks = ["Pendulum-v1", "ball_in_cup-catch-v0", "walker-walk-v0", "reacher-easy-v0", "hopper-hop-v0"]
     folder = folder_of(
         made_up_study(names, tasks, [CLEAN, NOISY, TV, TV | {"noise_dims": 9}, {"noise_dims": 9}])
@@ -172,3 +173,10 @@ def test_figures_plot_the_stored_numbers():
 def test_agents_differ_in_more_than_colour():
     assert len({(style(index)["marker"], style(index)["linestyle"]) for index in range(7)}) == 7
     assert len({tuple(style(index).values()) for index in range(56)}) == 56
+
+
+@pytest.mark.parametrize("curve", [None, [7]], ids=["failed", "one point"])
+@pytest.mark.parametrize("kind", ["table", "md", "csv", "json", "latex", "html"])
+def test_every_format_takes_the_least_of_studies(kind, curve, folder_of, cli):
+    text = cli("leaderboard", folder_of([made_up_run("a", curve, options=TV)]), "--format", kind)
+    assert ("1 failed" in text) == (curve is None) and not re.search(r"\bnan\b", text.partition("base64")[0])

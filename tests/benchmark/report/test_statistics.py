@@ -92,9 +92,16 @@ def test_intervals_follow_a_change_of_units(scores, aggregate):
     )
 
 
-def test_a_tie_holds_only_agents_that_cannot_be_told_apart():
-    beats = {(1, 2), (3, 4)}  # The first is too erratic to beat anyone, and must not tie everyone.
-    assert statistics.tied_ranks(5, lambda i, j: (i, j) in beats) == [1, 1, 3, 3, 5]
+def test_the_quick_test_of_all_pairs_agrees_with_each_pairs_interval():
+    rng = np.random.default_rng(0)
+    luck, seeds = rng.normal(size=(3, 5)), np.array([5] * 20 + [3] * 10 + [1] * 2)
+    scores = [(luck + rng.normal(rng.normal(), rng.random((3, 1)), (3, 5)))[:, :count] for count in seeds]
+    bootstraps, paired = [Bootstrap.of(statistics.iqm, one) for one in scores], seeds[:, None] == seeds
+    slowly = [
+        [a.value > b.value and a.minus(b, paired[i, j]).excludes_zero for j, b in enumerate(bootstraps)]
+        for i, a in enumerate(bootstraps)
+    ]
+    assert statistics.who_beats_whom(bootstraps, paired).tolist() == slowly and 50 < np.sum(slowly) < 400
 
 
 def test_crafters_score_is_a_geometric_mean():
