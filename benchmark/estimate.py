@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from agents import Bonus
 from benchmark.conditions import describe
-from benchmark.keys import Protocol, RunKey
+from benchmark.keys import Protocol, RunKey, canonical
 from benchmark.records import Run
 from benchmark.running.envs import make_envs
 from benchmark.running.job import Job
@@ -41,7 +41,7 @@ class Costs:
             if source not in self._is_bonus:
                 self._is_bonus[source] = issubclass(job.source.load(), Bonus)
             if self._is_bonus[source]:
-                likenesses.append(("pilot", likenesses[-1][1]))
+                likenesses.append(("pilot", *likenesses[-1][1:]))
         similar = next((self._typical[one] for one in likenesses if one in self._typical), None)
         if similar is None:
             return None
@@ -84,11 +84,13 @@ def _likenesses(key: RunKey) -> list[Likeness]:
     """From the closest to the loosest."""
     protocol, agent = key.protocol, key.agent
     images = protocol.task in IMAGE_TASKS or protocol.options.get("obs_type") == "pixels"
+    # Rates and weights hardly change a run's cost. Sizes, counts and presets can, a hundredfold.
+    sizes = canonical({name: value for name, value in agent.settings.items() if not isinstance(value, float)})
     return [
         (agent.text, *_task(protocol), describe(protocol.options)),
         (agent.text, *_task(protocol)),
-        (agent.source, *_task(protocol)),
-        (agent.source, "images" if images else "vectors"),
+        (agent.source, sizes, *_task(protocol)),
+        (agent.source, sizes, "images" if images else "vectors"),
     ]
 
 

@@ -121,6 +121,8 @@ def _suites(arguments: argparse.Namespace) -> list[tuple["Suite", Path]]:
         for name in ("agents", "envs", "noise_dims", "seeds", "steps", "time_limit")
     }
     suite = override(load_suite(arguments.suite or DEFAULT_SUITE), **flags)
+    if arguments.agents or arguments.envs or arguments.noise_dims:
+        suite = replace(suite, description="Its agents or envs are those of the flags.")
     suites = [(suite, arguments.out or Path("results", suite.name))]
     if not (arguments.suite or arguments.agents or arguments.envs or arguments.set):
         smoke = load_suite(SMOKE_SUITE)

@@ -1,6 +1,7 @@
 """`benchmark watch`."""
 
 import argparse
+import os
 from pathlib import Path
 
 
@@ -21,6 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     out = arguments.out or Path(f"{arguments.run.stem}.gif")
     if out.suffix.lower() != ".gif":
         raise ValueError(f"--out must end in .gif, as in {out.with_suffix('.gif')}.")
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # A GIF needs no display.
     total = record_episode(arguments.run, arguments.agent, arguments.episode, out)
     print(f"Wrote {out}: an episode with a return of {total:.1f}.")
     return 0

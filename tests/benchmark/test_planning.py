@@ -226,10 +226,12 @@ def test_estimates_come_from_the_most_similar_stored_run(tmp_path, monkeypatch):
     Results(tmp_path).store(replace(run, cpu_seconds=3.2))  # 1.2 s of it for 1,200 simulator steps.
     costs = estimate.Costs(Results(tmp_path))
 
-    def seconds(agent, env):
-        return costs.seconds(jobs_for(agent, env, 2000, eval_every=2000, eval_episodes=1)[0])
+    def seconds(agent, env, **settings):
+        return costs.seconds(jobs_for(agent, env, 2000, settings, eval_every=2000, eval_episodes=1)[0])
 
     assert seconds("pilot", "NoisyTV-Pendulum-v1") == pytest.approx(6.4)
     assert seconds("pilot", "Noisy-Acrobot-v1") == pytest.approx(2 * 2 + 2500 * 0.01)
     assert seconds("faulty.py:NanBonus", "Noisy-Pendulum-v1") == pytest.approx(6.4)
     assert seconds("sound.py:Random", "Noisy-Pendulum-v1") is None
+    assert seconds("pilot", "Noisy-Pendulum-v1", bonus_weight=0.1) == pytest.approx(6.4)
+    assert seconds("pilot", "Noisy-Pendulum-v1", n_epochs=100) is None
