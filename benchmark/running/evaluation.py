@@ -1,7 +1,10 @@
 """Scoring an agent's frozen policy, on envs of its own and with no effect on training."""
 
+from typing import Any
+
+import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from agents import Agent
 from benchmark.keys import Protocol
@@ -10,12 +13,30 @@ from benchmark.running.envs import all_finite, check_observations, checked_actio
 from benchmark.running.seeds import Seeds, separate_global_generators
 
 
+class _OneEpisode(gym.Wrapper):
+    """Stands still from its episode's end to the next seeded reset, and so waits for the others for free."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if seed is not None:
+            self._obs, self._ended = self.env.reset(seed=seed)[0], False
+        return self._obs, {}
+
+    def step(self, action: Any) -> Any:
+        if self._ended:
+            return self._obs, 0.0, False, False, {}
+        self._obs, reward, terminated, truncated, _ = self.env.step(action)
+        self._ended = terminated or truncated
+        return self._obs, reward, terminated, truncated, {}
+
+
 class Evaluator:
     """Each env plays one episode, the same ones at every evaluation and for every agent."""
 
     def __init__(self, protocol: Protocol, seeds: Seeds) -> None:
         self._protocol, self._seeds = protocol, seeds
         self.env = make_envs(protocol, protocol.eval_episodes, AutoresetMode.NEXT_STEP)
+        if isinstance(self.env, SyncVectorEnv):
+            self.env.envs = [_OneEpisode(env) for env in self.env.envs]
 
     def evaluate(self, agent: Agent, step: int) -> Evaluation:
         env, seed = self.env, self._seeds.evaluation_policy(step)

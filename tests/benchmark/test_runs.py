@@ -1,14 +1,18 @@
 """The protocol of one run."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 from studies import jobs_for, run_here
 
 from benchmark.running import envs
+from benchmark.running.evaluation import Evaluator
 from benchmark.running.seeds import Seeds
+from distractor_envs import factory
 
 
 @pytest.mark.parametrize("repeat", [1, 3])
@@ -34,6 +38,21 @@ def test_evaluation_is_the_tasks_own_return_on_the_same_episodes_for_every_agent
 def test_episodes_of_different_lengths_are_each_counted_once():
     last = run_here("ppo", "Noisy-CartPole-v1", eval_episodes=12, eval_actions="sample").evaluations[-1]
     assert last.returns == last.lengths and len(set(last.lengths)) > 3
+
+
+def test_evaluation_simulates_no_step_after_an_episodes_end(monkeypatch):
+    steps, step = [], CartPoleEnv.step
+    monkeypatch.setattr(CartPoleEnv, "step", lambda *arguments: steps.append(1) or step(*arguments))
+    (job,) = jobs_for("ppo", "Noisy-CartPole-v1", 100, eval_episodes=12)
+    batched = Evaluator(job.key.protocol, Seeds(0, False))
+    monkeypatch.setattr(factory, "BATCHED_TASKS", ())
+    looped = Evaluator(job.key.protocol, Seeds(0, False))
+    agent = SimpleNamespace(policy=lambda *_: lambda obs: (obs[:, -1] > 0).astype(int), diagnostics=dict)
+    for _ in range(2):
+        steps.clear()
+        evaluation = looped.evaluate(agent, 0)
+        assert len(steps) == sum(evaluation.lengths) and len(set(evaluation.lengths)) > 3
+        assert evaluation == batched.evaluate(agent, 0)
 
 
 def test_no_two_streams_or_seeds_share_an_env_seed():
