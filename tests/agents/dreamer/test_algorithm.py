@@ -17,9 +17,12 @@ from agents import PPO, Dreamer, GatedDreamer
 
 
 class Recall(gym.Env):
-    """Shows a sign, hides it, pays for an action of that sign, and then shows it again. It needs memory."""
+    """Shows a sign, hides it, and then pays for an action of that sign. It needs memory.
 
-    observation_space = spaces.Box(-5, 5, (1,))
+    The hidden step pays the sign itself, so that a model has cause to remember before its actor gains by it.
+    """
+
+    observation_space = spaces.Box(-5, 5, (16,))
 
     def __init__(self, discrete):
         self.action_space = spaces.Discrete(2, start=3) if discrete else spaces.Box(3, 4, (1,))
@@ -27,12 +30,12 @@ class Recall(gym.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.sign, self.time = self.np_random.choice([-1, 1]), 0
-        return np.float32([5 * self.sign]), {}
+        return np.float32([5 * self.sign] * 16), {}
 
     def step(self, action):
         self.time += 1
-        shown = self.sign * (self.time == 2)
-        return np.float32([5 * shown]), shown * (2.0 * np.asarray(action).item() - 7), bool(shown), False, {}
+        factor = 1.0 if self.time == 1 else 2.0 * np.asarray(action).item() - 7
+        return np.zeros(16, np.float32), self.sign * factor, self.time == 2, False, {}
 
 
 class Anything(gym.Env):
@@ -60,12 +63,12 @@ def image(*shape):
 )
 def test_learns_a_task_that_needs_memory(algorithm, discrete, settings):
     env = make_vec_env(lambda: Recall(discrete), 8)
-    sizes = {"h_size": 32, "units": 32, "batch_size": 32, "batch_length": 3, "imagination_steps": 2}
+    sizes = {"h_size": 128, "units": 64, "batch_size": 32, "batch_length": 3, "imagination_steps": 2}
     rates = {"train_ratio": 12, "learning_rate": 3e-3, "warmup_updates": 100, "entropy_weight": 0.03}
-    # The sign is worth less than one nat, so with free bits the model would have little cause to keep it.
-    model = algorithm("MlpPolicy", env, seed=0, preset="cpu", free_nats=0, **sizes, **rates, **settings)
-    model.learn(6400)
-    assert evaluate_policy(model, env, 200)[0] > 0.7  # Without memory the best is 0, and with it 1.
+    model = algorithm("MlpPolicy", env, seed=0, preset="cpu", **sizes, **rates, **settings).learn(6400)
+    _, state = model.predict(np.float32([[-5] * 16, [5] * 16]), deterministic=True)
+    actions, _ = model.predict(np.zeros((2, 16)), state, deterministic=True)
+    assert actions.ravel() == pytest.approx([3, 4], abs=0.2)
 
 
 @pytest.mark.parametrize(
