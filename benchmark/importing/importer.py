@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,12 +61,27 @@ def read_files(paths: list[Path], request: Request) -> tuple[list[ImportedRun], 
             continue
         if (first := runs.setdefault(run.id, (draft, run))[0]) is not draft:
             findings.fault(draft.place, f"a duplicate of {first.place}: both are {_describe(run)}")
+    _check_spellings(runs.values(), findings)
     findings.raise_faults()
     if findings.dropped:
         findings.notes.append(
             f"Left out {len(findings.dropped):,} scores that are not finite, from {findings.dropped[0]} on."
         )
     return [run for _, run in runs.values()], findings.notes
+
+
+def _check_spellings(runs: Iterable[tuple[Draft, ImportedRun]], findings: Findings) -> None:
+    """SAC beside sac may be a slip or another agent, and a wrong guess would change the scores."""
+    firsts: dict[tuple[str, str], tuple[str, str]] = {}
+    for draft, run in runs:
+        for what, name in (("agent", run.agent), ("env", run.env)):
+            loose = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            first, place = firsts.setdefault((what, loose), (name, draft.place))
+            if first != name:
+                findings.fault(
+                    draft.place,
+                    f"the {what} {name!r} is {first!r} at {place}; use one spelling, or two names",
+                )
 
 
 def _read_drafts(paths: list[Path], request: Request, findings: Findings) -> list[Draft]:

@@ -45,18 +45,21 @@ def read_score_table(
             )
         first = seen.setdefault((run, steps[row], episodes and episodes[row]), place)
         if first != place:
-            same = (
-                "run, step and episode"
-                if episodes
-                else "run and step (to give several episodes, add a column 'episode')"
-            )
-            findings.fault(place, f"a duplicate of {first.rpartition(', ')[2]}, with the same {same}")
+            findings.fault(place, f"a duplicate of {first.rpartition(', ')[2]}, {_sameness(sheet.columns)}")
         findings.add_score(drafts[run], place, steps[row], returns[row])
     if sheet.places and text[-1].isdigit():
         findings.notes.append(
             f"{sheet.places[-1]}: the file ends without a line break; check that its last number is whole."
         )
     return list(drafts.values())
+
+
+def _sameness(columns: dict[str, list[str]]) -> str:
+    """What two rows share, and which columns might have told them apart."""
+    names = ("agent", "env", "seed", "step", "episode")
+    filled = [name for name in names if any(map(str.strip, columns.get(name, ())))]
+    lacking = " or ".join(repr(name) for name in names if name not in filled)
+    return f"with the same {', '.join(filled)}" + f" (to part them, fill a column {lacking})" * bool(lacking)
 
 
 def _start(path: Path, place: str, cells: dict[str, str], findings: Findings) -> Draft:

@@ -88,6 +88,12 @@ def test_an_ambiguous_number_needs_its_mark(importer):
     [
         (CLEAN + ROWS[1], "a.csv, line 5: a duplicate of line 3"),
         (
+            "env,seed,step,return\ne,0,1,2\ne,0,1,3\n",
+            "env, seed, step (to part them, fill a column 'agent' or",
+        ),
+        (HEADER + "sac,e,0,1,2\nSAC,e,1,1,3\n", "line 3: the agent 'SAC' is 'sac' at a.csv, line 2"),
+        (HEADER + "a,maze,0,1,2\na,Maze.,1,1,3\n", "line 3: the env 'Maze.' is 'maze' at a.csv, line 2"),
+        (
             "Title\n\n" + CLEAN.replace("-180.25", "NaN"),
             "a.csv, line 5: the return is nan, which is not finite",
         ),
