@@ -8,12 +8,14 @@ import numpy as np
 from crafter import engine
 
 _OUTSIDE_SHADE = 127
+_NIGHT_BELOW = 0.5
 _MOST_INVENTORIES = 256
 
 
 class Game(crafter.Env):
     def __init__(self, reward: bool, seed: int) -> None:
         super().__init__(reward=reward, length=None, seed=seed)
+        self._view: Any = tuple(self._view.tolist())  # Each step takes its maximum once for every creature.
         self._local_view: Any = _TiledView(self._world, self._textures, self._local_view._grid)
         self._item_view: Any = _RememberedItems(self._textures, self._item_view._grid)
 
@@ -47,17 +49,25 @@ class _TiledView(engine.LocalView):
             tiles = [self._textures.get(name, size)[..., :3] for name in world._mat_names.values()]
             self._grounds[size] = np.array([*tiles, np.full_like(tiles[0], _OUTSIDE_SHADE)])
         grounds = self._grounds[size]
-        materials = self._window(world._mat_map, player, len(grounds) - 1)
-        occupants = self._window(world._obj_map, player, 0)
-        tiles_in_view = grounds[materials]
+        layout = self._window(world._mat_map, player, len(grounds) - 1).astype(int)
+        occupants, sprites = self._window(world._obj_map, player, 0), list[np.ndarray]()
         for x, y in np.argwhere(occupants).tolist():
-            key = world._objects[occupants[x, y]].texture, materials[x, y], size
+            key = world._objects[occupants[x, y]].texture, layout[x, y], size
             if key not in self._sprites:
                 self._sprites[key] = grounds[key[1]].copy()
                 engine._draw_alpha(self._sprites[key], (0, 0), self._textures.get(key[0], size))
-            tiles_in_view[x, y] = self._sprites[key]
-        canvas = tiles_in_view.transpose(0, 2, 1, 3, 4).reshape(*(self._grid * unit), 3)
-        canvas = self._light(canvas, world.daylight)
+            layout[x, y] = len(grounds) + len(sprites)
+            sprites.append(self._sprites[key][None])
+        tiles, by_day = np.concatenate([grounds, *sprites]), world.daylight >= _NIGHT_BELOW
+        if by_day:  # Light then treats every pixel alike, so each kind of tile needs it only once.
+            tiles = (
+                self._light(tiles.reshape(-1, size[1], 3), world.daylight)
+                .astype(np.uint8)
+                .reshape(tiles.shape)
+            )
+        canvas = tiles[layout].transpose(0, 2, 1, 3, 4).reshape(*(self._grid * unit), 3)
+        if not by_day:
+            canvas = self._light(canvas, world.daylight)
         return self._sleep(canvas) if player.sleeping else canvas
 
     def _window(self, cells: np.ndarray, player: Any, outside: int) -> np.ndarray:
