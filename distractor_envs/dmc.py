@@ -1,6 +1,7 @@
 """DeepMind Control Suite tasks as Gymnasium envs, through shimmy."""
 
 import math
+import os
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +16,9 @@ opengl.choose_backend()
 from dm_control import suite  # noqa: E402
 from dm_control.mujoco import Camera  # noqa: E402
 from shimmy import DmControlCompatibilityV0  # noqa: E402
+
+if os.environ.get("MUJOCO_GL") == "off":  # Nothing can be drawn, and each copy of a model holds 12 MB of sky.
+    suite.common.ASSETS["./common/skybox.xml"] = b"<mujoco><asset/></mujoco>"
 
 MAX_IMAGE_SIZE = 480  # The height of the models' offscreen buffer.
 _VIDEO_SHAPE = (240, 320)
@@ -70,8 +74,7 @@ class ControlSuiteEnv(gym.Env):
         if self._pixels:
             self.observation_space = spaces.Box(0, 255, (size, size, 3), np.uint8)
             self.dm_env.physics.model.vis.quality.offsamples = 0
-        # Escape uploads its terrain for display on every reset.
-        if self._pixels or render_mode is not None or task == "escape":
+        if render_mode is not None or opengl.is_needed(task, obs_type):
             self._open_opengl()
         self._camera = Camera(self.dm_env.physics, size, size, self._camera_id) if self._pixels else None
 

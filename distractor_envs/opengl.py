@@ -10,6 +10,11 @@ HOW_TO_RENDER = (
 )
 
 
+def is_needed(task: str, obs_type: str | None) -> bool:
+    """Whether the task draws while it runs. Escape uploads its terrain for display on every reset."""
+    return obs_type == "pixels" or "escape" in task
+
+
 def choose_backend() -> None:
     """With no display, use EGL if it is installed. Else switch rendering off, so that state tasks run."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):

@@ -1,9 +1,7 @@
 """One run, from its key to its record."""
 
 import contextlib
-import ctypes
 import math
-import platform
 import tempfile
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from agents import Agent, ResumableAgent
 from benchmark.plugins import building
 from benchmark.plugins.sources import describe_error
 from benchmark.records import Evaluation, Run
-from benchmark.running import provenance
+from benchmark.running import memory, provenance
 from benchmark.running.checkpoints import Checkpoints, Clock
 from benchmark.running.evaluation import Evaluator
 from benchmark.running.job import Job, Outcome, Progress
@@ -26,7 +24,6 @@ from distractor_envs.checks import check_integer
 from distractor_envs.factory import MAX_ENVS
 
 LEAST_SHARE_OF_BUDGET = 0.5
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Execution:
@@ -47,7 +44,8 @@ class Execution:
         """Raises whatever makes the run fail."""
         job, key, protocol = self._job, self._job.key, self._job.key.protocol
         clock, seeds = Clock(), Seeds.of(key)
-        _tune_process()
+        torch.set_num_threads(1)  # Sums split over threads round differently.
+        memory.reuse_large_blocks()
         seed_global_generators(seeds.agent)
         kind = job.source.load()
         if (building.revision(job.source, kind), NOISE_REVISION) != (
@@ -109,15 +107,6 @@ class Execution:
                 "step until env.step raises."
             )
         env.evaluate_before(math.inf)
-
-
-def _tune_process() -> None:
-    torch.set_num_threads(1)  # Sums split over threads round differently.
-    if platform.libc_ver()[0] == "glibc":
-        # By default each large tensor is mapped and unmapped anew, which takes a fifth of a CNN's update.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def _saved(agent: Agent) -> bytes | None:

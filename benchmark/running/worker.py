@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from benchmark.records import Run
 from benchmark.running.job import Job, Outcome, Progress
+from distractor_envs import opengl
 
 STALL_SECONDS = 3600
 _STALLED = f"the run took no step for {STALL_SECONDS} s."
@@ -31,11 +32,12 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
+        self._closed = self._has_opengl = False
         self._lock = threading.Lock()
 
     def run(self, job: Job, on_progress: Callable[[Progress], None]) -> Outcome:
-        process = self._started()
+        protocol = job.key.protocol
+        process = self._started(opengl.is_needed(protocol.task, protocol.options.get("obs_type")))
         assert process.stdin is not None
         self._log.seek(0)
         self._log.truncate()
@@ -81,11 +83,15 @@ class Worker:
         _kill(process)
         return Outcome(Run(job.key, min(deadlines, key=deadlines.__getitem__)))
 
-    def _started(self) -> subprocess.Popen[bytes]:
+    def _started(self, with_opengl: bool) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._closed:
                 raise RuntimeError("the worker is closed.")
+            if self._process is not None and with_opengl and not self._has_opengl:
+                _kill(self._process)
             if self._process is None or self._process.poll() is not None:
+                # dm_control loads a driver on import, whether or not it draws, and Mesa's takes 60 MB.
+                self._has_opengl, graphics = with_opengl, {} if with_opengl else {"MUJOCO_GL": "off"}
                 self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
                 # -P keeps a user's agents.py from hiding our package. In its own session, the worker
                 # misses Ctrl-C, which the study handles.
@@ -94,7 +100,7 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=self._log,
-                    env={**os.environ, **_ONE_THREAD, "PYTHONHASHSEED": "0"},
+                    env={**os.environ, **_ONE_THREAD, **graphics, "PYTHONHASHSEED": "0"},
                     start_new_session=True,
                 )
                 self._replies: queue.Queue[Any] = queue.Queue()

@@ -30,7 +30,8 @@ def main() -> None:
     from benchmark.plugins.sources import describe_error
     from benchmark.records import Run
     from benchmark.running.execute import Execution
-    from benchmark.running.job import Outcome
+    from benchmark.running.job import Job, Outcome
+    from benchmark.running.memory import release_finished_run
 
     def send(message: Any) -> None:
         pickle.dump(message, replies)
@@ -41,10 +42,7 @@ def main() -> None:
         while not done.wait(HEARTBEAT_SECONDS):
             send(execution.progress())
 
-    jobs: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(commands, jobs), daemon=True).start()
-    while True:
-        job = jobs.get()
+    def serve(job: Job) -> None:
         execution, done = job.execution(), threading.Event()
         heart = threading.Thread(target=beat, args=(execution, done), daemon=True)
         heart.start()
@@ -56,6 +54,12 @@ def main() -> None:
         done.set()
         heart.join()
         send(outcome)
+
+    jobs: queue.Queue[Job] = queue.Queue()
+    threading.Thread(target=_listen, args=(commands, jobs), daemon=True).start()
+    while True:
+        serve(jobs.get())
+        release_finished_run()
 
 
 if __name__ == "__main__":

@@ -14,10 +14,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from studies import PLUGINS, results_of, start, wait_until
+from studies import PLUGINS, jobs_for, results_of, start, wait_until
 
 from benchmark.cli import main
 from benchmark.records import Run
+from benchmark.running.worker import Worker
 from benchmark.store import Results
 
 STUDY = f"""
@@ -258,3 +259,24 @@ def test_a_run_stored_in_format_1_still_opens_whole():
         Run.from_text(text.replace('"format_version":1', '"format_version":99'))
     with pytest.raises(ValueError, match="not finite"):
         Run.from_text(text.replace(str(run.evaluations[0].returns[0]), "NaN"))
+
+
+def test_a_worker_keeps_no_finished_run_and_loads_opengl_only_for_pixels(monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "egl")
+    seen = []
+    with contextlib.closing(Worker()) as worker:
+        for kind in ["state", "state", "state", "pixels"]:
+            options = {"obs_type": kind, "max_episode_steps": 2}
+            (job,) = jobs_for(
+                "sound.py:Census", "Noisy-reacher-easy-v0", 4, conditions=[options], eval_every=4
+            )
+            run = worker.run(job, lambda progress: None).run
+            seen.append(run.error or run.evaluations[-1].diagnostics)
+    assert seen == [{"agents": 1, "opengl": 0}] * 3 + [{"agents": 1, "opengl": 1}]
+
+
+def test_a_worker_without_opengl_gives_the_same_run():
+    (job,) = jobs_for("ppo", "Noisy-walker-walk-v0", 80, conditions=[{"max_episode_steps": 5}])
+    with contextlib.closing(Worker()) as worker:
+        there, here = worker.run(job, lambda progress: None).run, job.execution().run().run
+    assert (there.error, there.evaluations, there.training) == (None, here.evaluations, here.training)

@@ -1,6 +1,8 @@
 """Agents that follow the contract, and whose results can be worked out."""
 
+import gc
 import pickle
+import sys
 import time
 
 import numpy as np
@@ -67,3 +69,21 @@ class Long(Random, ResumableAgent):
 
     def save(self, path):
         path.write_text(str(self.resumed_at))
+
+
+class Census(Agent):
+    """Reports on its process. It refers to itself, so only a collection frees it."""
+
+    def train(self, env, budget):
+        gc.disable()
+        self.itself = self
+        env.reset()
+        while True:
+            env.step(np.zeros(env.action_space.shape))
+
+    def policy(self, deterministic, seed):
+        return lambda obs: np.zeros((len(obs), *self.action_space.shape))
+
+    def diagnostics(self):
+        agents = sum(Agent in type(thing).__mro__ for thing in gc.get_objects())
+        return {"agents": agents, "opengl": "OpenGL.EGL" in sys.modules}
