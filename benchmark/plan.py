@@ -39,7 +39,7 @@ class Setting:
 
 def plan(suite: Suite, settings: tuple[Setting, ...] = ()) -> list[Job]:
     """The suite's distinct runs, seed by seed, so that a study cut short has whole tables."""
-    if (size := sum(group.size for group in suite.groups)) > MAX_RUNS:
+    if (size := suite.size) > MAX_RUNS:
         raise ValueError(f"this plan has {size:,} runs, and the limit is {MAX_RUNS:,}.")
     names = {name: None for group in suite.groups for entry in group.agents for name in _names(entry)}
     for setting in settings:

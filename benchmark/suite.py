@@ -3,11 +3,12 @@
 import itertools
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from benchmark.records import Run
 from distractor_envs.checks import check_choice, check_flag, check_integer, check_number
 
 SUITES = Path(__file__).with_name("suites")
@@ -93,6 +94,15 @@ class Suite:
     groups: list[Group]
     folder: Path
     """Plug-in files that the suite names are relative to this."""
+
+    @property
+    def size(self) -> int:
+        return sum(group.size for group in self.groups)
+
+    def count_own(self, runs: Iterable[Run]) -> int:
+        """How many of the runs are by this suite's agents, and not by later entrants."""
+        own = {entry.agent for group in self.groups for entry in group.agents}
+        return sum(run.key.agent.source in own for run in runs)
 
 
 def combinations(sweep: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:

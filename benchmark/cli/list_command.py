@@ -40,13 +40,13 @@ def _agents() -> str:
 
 
 def _suites() -> str:
-    from benchmark.store import published_suites
+    from benchmark.store import PUBLISHED, Results, published_suites
     from benchmark.suite import built_in_suites, load_suite
 
     lines = ["Suites:"]
     for suite in map(load_suite, built_in_suites()):
-        runs = f"{sum(group.size for group in suite.groups):,} runs"
-        runs += ", published" * (suite.name in published_suites())
+        published = Results(PUBLISHED / suite.name).read_all()[0] if suite.name in published_suites() else []
+        runs = f"{suite.size:,} runs, {suite.count_own(published):,} published"
         lines.append(
             textwrap.fill(f"  {suite.name} ({runs}). {suite.description}", 100, subsequent_indent="      ")
         )

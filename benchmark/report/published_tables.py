@@ -6,14 +6,14 @@ from benchmark import store
 from benchmark.report.boards import build_report
 from benchmark.report.data import to_csv
 from benchmark.report.markdown import escape, to_markdown
-from benchmark.report.sources import Study
+from benchmark.report.sources import LEFT_OUT, Study
 
 
 def tables_of(folder: Path) -> dict[Path, str]:
     study = Study()
-    study.add_folder(folder)
-    if study.notes:
-        raise ValueError(study.notes[0])
+    study.add_published(folder)
+    if damaged := [note for note in study.notes if note.startswith(LEFT_OUT)]:
+        raise ValueError(damaged[0])
     study.expected_ids.clear()  # A plan is never committed, so the tables must not depend on one.
     report = build_report([study])
     title = f"# Leaderboard: {escape(folder.name)}\n\nGenerated from the files in `runs/`; do not edit.\n\n"

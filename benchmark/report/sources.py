@@ -13,7 +13,10 @@ from benchmark.importing.records import ImportedRun, read_imported
 from benchmark.keys import Protocol, RunKey
 from benchmark.records import Run
 from benchmark.report.trials import MISSING, Trial, absent_trial, trial_of_import, trial_of_run
+from benchmark.suite import built_in_suites, load_suite
 from distractor_envs.checks import check_choice
+
+LEFT_OUT = "Left out: "
 
 
 @dataclass
@@ -43,12 +46,21 @@ class Study:
         for run in imported:
             if self.imported.setdefault(run.id, run) != run:
                 raise ValueError(f"{run.path(folder)} contradicts the same imported run in another folder.")
-        self.notes += [f"Left out: {problem}" for problem in problems + import_problems]
+        self.notes += [LEFT_OUT + problem for problem in problems + import_problems]
         # A damaged file's name still says which run it was.
         self.expected_ids |= {
             *results.planned_ids(),
             *(path.stem for path in folder.glob("runs/[!.]*.json") if problems),
         }
+        return runs
+
+    def add_published(self, folder: Path) -> list[Run]:
+        """A published folder has no plan to show what is missing, so its suite's size stands in."""
+        runs = self.add_folder(folder)
+        if folder.name in built_in_suites():
+            suite = load_suite(folder.name)
+            if (count := suite.count_own(runs)) < suite.size:
+                self.notes.append(f"Only {count:,} of the {suite.size:,} runs of {suite.name} are published.")
         return runs
 
     def trials(self, step: int | None) -> tuple[list[Trial], list[str]]:
@@ -98,7 +110,7 @@ def load_studies(folders: list[Path], suite: str | None = None, join: bool = Tru
     own = dict.fromkeys(key.protocol for key in study.runs)
     published: dict[Protocol, str] = {}
     if suite is not None:
-        runs = study.add_folder(store.PUBLISHED / check_choice("published suite", suite, suites))
+        runs = study.add_published(store.PUBLISHED / check_choice("published suite", suite, suites))
         published = {run.key.protocol: suite for run in runs}
     elif join and own:
         for name in suites:
@@ -108,7 +120,7 @@ def load_studies(folders: list[Path], suite: str | None = None, join: bool = Tru
             study.add_runs(run for run in runs if run.key.protocol in own)
             if added := len(study.runs) - before:
                 study.notes.append(f"Joined with {added:,} published runs of the suite {name}.")
-            study.notes += [f"Left out: {problem}" for problem in problems]
+            study.notes += [LEFT_OUT + problem for problem in problems]
     study.published = set(published)
     study.notes += _why_not_joined([protocol for protocol in own if protocol not in published], published)
     return [study]

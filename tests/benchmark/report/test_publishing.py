@@ -22,6 +22,18 @@ def test_the_committed_tables_match_the_raw_results():
             assert current, f"{path} is stale; run `python -m benchmark.report.published_tables`"
 
 
+def test_the_built_in_agents_published_runs_are_those_that_their_suite_plans_today():
+    for runs in Path(leaderboards.__file__).parent.glob("*/runs"):
+        planned = {job.key for job in plan(load_suite(runs.parent.name))}
+        agents = {key.agent.source for key in planned}
+        stale = [
+            run.key.id
+            for run in Results(runs.parent).read_all()[0]
+            if run.key.agent.source in agents and run.key not in planned
+        ]
+        assert not stale
+
+
 def finished(key):
     episodes = key.protocol.eval_episodes
     return Run(
@@ -64,6 +76,14 @@ def test_a_whole_set_is_laid_out_with_fresh_tables_and_no_weights(mine, baseline
     )
     assert all(path.read_text(encoding="utf-8") == text and "mine" in text for path, text in tables.items())
     assert "Added 0 runs" in cli("submit", folder)
+
+
+def test_a_suite_that_is_published_in_part_says_so(mine, published, cli):
+    stored(published / "quick", mine)
+    assert "quick (108 runs, 18 published)" in cli("list", "suites")
+    assert "Only 18 of the 108 runs of quick" in cli("leaderboard", "--suite", "quick")
+    stored(published / "quick", [finished(job.key) for job in plan(load_suite("quick"))])
+    assert "Only" not in cli("leaderboard", "--suite", "quick")
 
 
 def test_tables_change_with_the_raw_results(mine, published):
