@@ -14,17 +14,17 @@ import pytest
 from benchmark.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUNNABLE = ["README.md", "add-your-agent.md", "agents.md", "envs.md", "studies.md"]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.name in RUNNABLE], ids=lambda page: page.name
-)
+RUNNABLE = [page for page in PAGES if {"python", "sh"} & {language for language, _ in blocks(page)}]
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = 0
@@ -57,3 +57,12 @@ def test_links_lead_somewhere(page):
             assert anchor in {
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             }
+
+
+def test_every_quoted_interval_is_in_a_published_table():
+    def intervals(pages):
+        text = " ".join(page.read_text(encoding="utf-8") for page in pages)
+        return set(re.findall(r"-?\d+\.\d+ ± \d+\.\d+", text))
+
+    quoted = intervals(PAGES)
+    assert quoted and quoted - intervals(ROOT.glob("leaderboards/*/README.md")) == set()

@@ -56,7 +56,8 @@ def _rows() -> Iterator[tuple[Any, ...]]:
         )
     for task in ("Pendulum-v1", "MountainCarContinuous-v0"):
         pair = gym.make(f"Noisy-{task}"), gym.make(task)
-        yield task, 1, *_race([_single_round(env, pair[0].action_space, 20_000) for env in pair], 20_000)
+        # The difference is a microsecond, which only many short turns part from the machine's own drift.
+        yield task, 1, *_race([_single_round(env, pair[0].action_space, 1000) for env in pair], 1000, 20)
     if is_installed("Crafter-v1"):
         import crafter
 
@@ -107,10 +108,10 @@ def _single_round(env: Any, space: gym.Space, steps: int) -> Callable[[], None]:
     return play
 
 
-def _race(rounds: list[Callable[[], None]], steps: int) -> list[float]:
+def _race(rounds: list[Callable[[], None]], steps: int, turns_a_round: int = 1) -> list[float]:
     """The median microseconds per step of each player. They take turns, to meet the same machine."""
     seconds: list[list[float]] = [[] for _ in rounds]
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS * turns_a_round):
         for play, times in zip(rounds, seconds, strict=True):
             started = time.perf_counter()
             play()
