@@ -7,6 +7,7 @@ of 64. Ours also normalise, and their bonus never fades, which is their slowest 
 import importlib.util
 import math
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -27,7 +28,9 @@ from tqdm import tqdm
 from agents.sb3 import suitable_policy
 from benchmark.plan import plan
 from benchmark.plugins.sources import find_source
+from benchmark.running.memory import release_finished_run
 from benchmark.suite import Entry, Group, Suite
+from distractor_envs import opengl
 from distractor_envs.catalogue import IMAGE_TASKS
 
 OUR_AGENTS = ("ppo", "pilot", "icm", "re3", "rnd", "l2")
@@ -82,6 +85,8 @@ def measure(
 
 def _time_cell(cell: Cell, seconds: float) -> dict[str, float]:
     torch.set_num_threads(1)
+    if not opengl.is_needed(cell.env, None):
+        os.environ["MUJOCO_GL"] = "off"  # As in a worker, and for the peers too.
     rollout = IMAGE_ROLLOUT if cell.env.endswith(IMAGE_TASKS) else ROLLOUT
     started = time.perf_counter()
     train = _run_as_run_all(cell, rollout) if cell.interface == "run-all" else _learner(cell, rollout)
@@ -144,5 +149,6 @@ def _run_as_run_all(cell: Cell, rollout: int) -> Callable[[int], Any]:
             job.key.protocol, steps=steps, eval_every=10 * _STEPS_PER_EVAL_EPISODE, eval_episodes=episodes
         )
         replace(job, key=replace(job.key, protocol=protocol)).execution().run()
+        release_finished_run()
 
     return run
