@@ -46,8 +46,8 @@ class _TiledView(engine.LocalView):
     def __call__(self, player: Any, unit: np.ndarray) -> np.ndarray:
         world, size = self._world, tuple(unit.tolist())
         if size not in self._grounds:
-            tiles = [self._textures.get(name, size)[..., :3] for name in world._mat_names.values()]
-            self._grounds[size] = np.array([*tiles, np.full_like(tiles[0], _OUTSIDE_SHADE)])
+            plain = [self._textures.get(name, size)[..., :3] for name in world._mat_names.values()]
+            self._grounds[size] = np.array([*plain, np.full_like(plain[0], _OUTSIDE_SHADE)])
         grounds = self._grounds[size]
         layout = self._window(world._mat_map, player, len(grounds) - 1).astype(int)
         occupants, sprites = self._window(world._obj_map, player, 0), list[np.ndarray]()
