@@ -50,7 +50,7 @@ class SB3Agent(Agent):
             num_envs = ON_POLICY_ENVS if issubclass(algorithm, OnPolicyAlgorithm) else 1
         self.num_envs = check_integer("num_envs", num_envs, 1, 4096)
         policy = policy or suitable_policy(algorithm, observation_space)
-        if "device" in inspect.signature(algorithm).parameters or issubclass(algorithm, PPO):
+        if "device" in inspect.signature(algorithm).parameters:
             settings.setdefault("device", "cpu" if policy.startswith("Mlp") else "auto")  # As SB3 advises.
         env = GymVecEnv(_Spaces(observation_space, action_space, self.num_envs))
         self.model = algorithm(policy, env, seed=seed, **settings)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from agents.adam import Adam
 from agents.bonuses.encoding import ActionEncoding, ObservationEncoding
 from distractor_envs.checks import check_integer, check_number
 
@@ -54,7 +55,7 @@ class Bonus(nn.Module):
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, rollout).")
 
     def optimizer(self, *networks: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(nn.ModuleList(networks).parameters(), self.learning_rate, fused=True)
+        return Adam(nn.ModuleList(networks).parameters(), self.learning_rate, fused=True)
 
     def fit(self, optimizer: torch.optim.Optimizer, loss: Callable[..., Tensor], *tensors: Tensor) -> None:
         """Minimise `loss(*minibatch)` over shuffled minibatches of [steps, envs, ...] tensors."""

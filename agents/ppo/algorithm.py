@@ -13,8 +13,10 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
+from agents.adam import Adam
 from agents.archive import File, read_archive
 from agents.bonuses.base import Bonus
 from agents.bonuses.encoding import ActionEncoding, ObservationEncoding
@@ -44,6 +46,7 @@ class PPO(stable_baselines3.PPO):
         bonus_weight: The weight of the standardised bonus in the normalised reward, at the start.
         bonus_final_weight, bonus_fade: The weight moves linearly to `bonus_final_weight` over the
             first `bonus_fade` of the steps given to `learn`.
+        device: "auto" takes a GPU only for images.
         compiled: False keeps to SB3's code.
     """
 
@@ -73,6 +76,7 @@ class PPO(stable_baselines3.PPO):
             n_steps = 64 * max(1, round(32 / getattr(env, "num_envs", 1)))  # Whole minibatches of 64.
         n_steps = check_integer("n_steps", n_steps, 1)
         super().__init__(policy, env, learning_rate, n_steps, *args, _init_setup_model=False, **kwargs)  # type: ignore[misc]
+        self._chooses_device = kwargs.get("device", "auto") == "auto"
         by_default = self._vec_normalize_env is None
         self.normalize_obs = (
             by_default if normalize_obs is None else check_flag("normalize_obs", normalize_obs)
@@ -217,7 +221,17 @@ class PPO(stable_baselines3.PPO):
             self.action_space.start
         ):
             raise ValueError(f"Stable-Baselines3 numbers actions from 0, but {self.action_space} does not.")
+        space = self.observation_space
+        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        if self._chooses_device and not any(map(is_image_space, parts)):
+            self.device = torch.device("cpu")  # The compiled path is many times faster than a GPU.
+        given = self.policy_kwargs
+        if self.policy_class in self.policy_aliases.values() and "optimizer_class" not in given:
+            options = given.get("optimizer_kwargs")
+            options = {"eps": 1e-5} if options is None else options  # SB3's default, for torch's class alone.
+            self.policy_kwargs = given | {"optimizer_class": Adam, "optimizer_kwargs": options}
         super()._setup_model()
+        self.policy_kwargs = given
         self.obs_normalizer = ObservationNormalizer(self.observation_space, self.normalize_obs)
         self.reward_normalizer = RewardNormalizer(self.n_envs, self.normalize_reward)
         self.bonus: Bonus | None = None

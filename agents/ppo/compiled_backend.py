@@ -7,17 +7,31 @@ from typing import Any
 import numpy as np
 import stable_baselines3
 from gymnasium import spaces
-from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.utils import explained_variance
 
 from agents.ppo.flat_policy import FlatPolicy, can_flatten
 from agents.ppo.kernels import epoch
 from agents.ppo.kernels.policy import act, estimate_advantages
-from agents.ppo.trace import Trace
+from agents.ppo.trace import Trace, select
 
 
 def can_compile(model: stable_baselines3.PPO) -> bool:
-    return type(model.rollout_buffer) is RolloutBuffer and can_flatten(model.policy)
+    return type(model.rollout_buffer) in (RolloutBuffer, DictRolloutBuffer) and can_flatten(model.policy)
+
+
+def _parts(obs: Any) -> list[np.ndarray]:
+    return [obs[key] for key in sorted(obs)] if isinstance(obs, dict) else [obs]
+
+
+def _count(batch: Any) -> int:
+    return len(_parts(batch)[0])
+
+
+def _as_one_batch(obs: Any, shape: Any) -> Any:
+    if isinstance(obs, dict):
+        return {key: _as_one_batch(part, shape[key]) for key, part in obs.items()}
+    return obs.reshape(-1, *shape)
 
 
 class _Actor:
@@ -31,10 +45,11 @@ class _Actor:
             if isinstance(space, spaces.Box)
             else np.zeros((2, 1))
         )
-        self._network = flat.weights, flat.layers, flat.critic, flat.log_std, flat.workspace(envs), bounds
+        work = flat.workspace(envs)
+        self._network = flat.weights, flat.layers, flat.critic, flat.log_std, work, bounds
         self._outputs = trace.actions, trace.values, trace.log_probs
         self._noise = np.zeros((steps, envs, flat.layers[-1]["outputs"]), np.float32)
-        self._obs_shape = (envs, int(flat.layers[0]["inputs"]))
+        self._read = flat.reader(work)
         self._flat_shape, self._action_shape = (envs, size), (envs, *(space.shape or ()))
         self._dtype = np.result_type(np.float32, bounds) if self._gaussian else np.dtype(np.int64)
 
@@ -42,11 +57,12 @@ class _Actor:
         draw = generator.standard_normal if self._gaussian else generator.gumbel
         self._noise[:] = draw(size=self._noise.shape)
 
-    def act(self, obs: np.ndarray, step: int) -> np.ndarray:
-        if obs.shape != self._obs_shape:
-            obs = obs.reshape(self._obs_shape)  # Also refuses a size that the kernel would read past.
+    def act(self, obs: Any, step: int) -> np.ndarray:
+        vectors, front = self._read(obs)
+        if len(vectors) != self._flat_shape[0]:
+            raise ValueError(f"got {len(vectors)} observations for {self._flat_shape[0]} envs.")
         executed = np.empty(self._flat_shape, self._dtype)
-        act(*self._network, obs, self._noise, step, *self._outputs, executed)
+        act(*self._network, vectors, front, self._noise, step, *self._outputs, executed)
         return executed if self._flat_shape == self._action_shape else executed.reshape(self._action_shape)
 
 
@@ -59,17 +75,19 @@ class CompiledBackend:
         self._actor = _Actor(self._flat, self._model.action_space, trace)
         self._actor.draw_noise(generator)
 
-    def act(self, obs: np.ndarray, step: int) -> np.ndarray:
+    def act(self, obs: Any, step: int) -> np.ndarray:
         return self._actor.act(obs, step)
 
-    def values(self, obs: np.ndarray) -> np.ndarray:
-        trace = Trace(1, len(obs), self._model.action_space)
+    def values(self, obs: Any) -> np.ndarray:
+        trace = Trace(1, _count(obs), self._model.action_space)
         _Actor(self._flat, self._model.action_space, trace).act(obs, 0)
         return trace.values[0]
 
-    def fill_buffer(self, obs: np.ndarray, rewards: np.ndarray, starts: np.ndarray) -> None:
+    def fill_buffer(self, obs: Any, rewards: np.ndarray, starts: np.ndarray) -> None:
         trace, buffer = self._trace, self._model.rollout_buffer
-        buffer.observations[:], buffer.actions[:], buffer.rewards[:] = obs[:-1], trace.actions, rewards
+        for stored, seen in zip(_parts(buffer.observations), _parts(obs), strict=True):
+            stored[:] = seen[:-1]
+        buffer.actions[:], buffer.rewards[:] = trace.actions, rewards
         buffer.episode_starts[:], buffer.values[:], buffer.log_probs[:] = (
             starts,
             trace.values,
@@ -77,8 +95,9 @@ class CompiledBackend:
         )
         buffer.pos, buffer.full = buffer.buffer_size, True
         discounts = float(buffer.gamma), float(buffer.gae_lambda)
+        last_values = self.values(select(obs, -1))
         estimate_advantages(
-            buffer.rewards, buffer.values, trace.dones, self.values(obs[-1]), *discounts, buffer.advantages
+            buffer.rewards, buffer.values, trace.dones, last_values, *discounts, buffer.advantages
         )
         buffer.returns = buffer.advantages + buffer.values
 
@@ -87,21 +106,20 @@ class CompiledBackend:
         model._update_learning_rate(model.policy.optimizer)
         settings, size = self._settings(), buffer.values.size
         vectors = (buffer.values, buffer.log_probs, buffer.advantages, buffer.returns)
+        work = flat.workspace(settings.batch_size)
+        obs, front = flat.reader(work)(_as_one_batch(buffer.observations, buffer.obs_shape))
         samples = epoch.Samples(
-            *(
-                np.ascontiguousarray(part, np.float32).reshape(size, -1)
-                for part in (buffer.observations, buffer.actions)
-            ),
+            *(np.ascontiguousarray(part, np.float32).reshape(size, -1) for part in (obs, buffer.actions)),
             *(np.ascontiguousarray(part, np.float32).reshape(size) for part in vectors),
         )
-        network = flat.weights, flat.layers, flat.critic, flat.log_std, flat.workspace(settings.batch_size)
+        network = flat.weights, flat.layers, flat.critic, flat.log_std, work
         adam = flat.gradient, flat.first_moment, flat.second_moment
         steps = flat.adopt_optimizer_state()
         epochs = []
         for _ in range(model.n_epochs):
             statistics = np.zeros((math.ceil(size / settings.batch_size), len(epoch.STATISTICS)))
             taken = epoch.run_epoch(
-                *network, *adam, steps, samples, generator.permutation(size), settings, statistics
+                *network, *adam, steps, samples, front, generator.permutation(size), settings, statistics
             )
             steps += taken
             model._n_updates += 1
@@ -115,12 +133,13 @@ class CompiledBackend:
         generator, space = np.random.default_rng(seed), self._model.action_space
         actors: dict[int, _Actor] = {}
 
-        def policy(obs: np.ndarray) -> np.ndarray:
-            if len(obs) not in actors:
-                actors[len(obs)] = _Actor(self._flat, space, Trace(1, len(obs), space))
+        def policy(obs: Any) -> np.ndarray:
+            count = _count(obs)
+            if count not in actors:
+                actors[count] = _Actor(self._flat, space, Trace(1, count, space))
             if not deterministic:
-                actors[len(obs)].draw_noise(generator)
-            return actors[len(obs)].act(obs, 0)
+                actors[count].draw_noise(generator)
+            return actors[count].act(obs, 0)
 
         return policy
 

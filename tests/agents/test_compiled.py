@@ -22,6 +22,8 @@ from toys import Spaces
 from agents import PPO
 from agents.ppo import algorithm
 from agents.ppo.kernels.mlp import tanh
+from agents.ppo.trace import stack
+from agents.sb3 import suitable_policy
 
 pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
 
@@ -44,14 +46,13 @@ def collect(model):
     return model.rollout_buffer
 
 
-def pair(action_space, options, obs_size=11):
-    def envs():
-        return make_vec_env(lambda: Spaces(spaces.Box(-2, 2, (obs_size,)), action_space), 4)
-
-    settings = {"n_steps": 64, "n_epochs": 3, "seed": 0, **options}
+def pair(action_space, options, observation_space=None):
+    observation_space = observation_space or spaces.Box(-2, 2, (11,))
+    policy = suitable_policy(PPO, observation_space)
+    settings = {"n_steps": 64, "n_epochs": 3, "seed": 0, "device": "cpu", **options}
     ours, theirs = (
-        PPO("MlpPolicy", envs(), **settings),
-        stable_baselines3.PPO("MlpPolicy", envs(), **settings),
+        kind(policy, make_vec_env(lambda: Spaces(observation_space, action_space), 4), **settings)
+        for kind in (PPO, stable_baselines3.PPO)
     )
     theirs.set_logger(Logger(None, []))
     assert ours.uses_compiled_path
@@ -96,7 +97,50 @@ def test_the_update_equals_sb3s_for_random_shapes(seed, monkeypatch):
         "batch_size": sizes[1] + 30,
         "policy_kwargs": {"net_arch": {"pi": sizes[2:4], "vf": sizes[4:6]}},
     }
-    assert_updates_match(*pair(action_space, options, sizes[6]), monkeypatch)
+    assert_updates_match(*pair(action_space, options, spaces.Box(-2, 2, sizes[6:])), monkeypatch)
+
+
+def image(*shape):
+    return spaces.Box(0, 255, shape, np.uint8)
+
+
+IMAGE_SPACES = [
+    image(64, 64, 3),
+    image(1, 47, 85),
+    spaces.Dict(image=image(36, 44, 3), noise=spaces.Box(-2, 2, (5,))),
+    spaces.Dict(angle=spaces.Box(-2, 2, (2, 3)), camera=image(4, 52, 38), noise=spaces.Box(-2, 2, (1,))),
+]
+
+
+@pytest.mark.parametrize(("space", "batch_size"), list(zip(IMAGE_SPACES, [64, 37, 70, 5], strict=True)))
+def test_the_cnns_update_equals_sb3s_for_random_shapes(space, batch_size, monkeypatch):
+    options = {"n_steps": 19, "n_epochs": 1, "batch_size": batch_size, "learning_rate": 4e-4}
+    assert_updates_match(*pair(ACTION_SPACES[batch_size % 4], options, space), monkeypatch)
+
+
+@pytest.mark.parametrize("space", IMAGE_SPACES)
+def test_a_cnn_acts_as_sb3s_predict_on_raw_observations(space):
+    ours, _ = pair(spaces.Box(-9, 9, (3,)), {"n_steps": 8, "n_epochs": 1}, space)
+    space.seed(0)
+    for count in (1, 70):
+        obs = stack([space.sample() for _ in range(count)])
+        expected = ours.learn(32).predict(obs, deterministic=True)[0]
+        np.testing.assert_allclose(ours.frozen_policy(True, 0)(obs), expected, atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("space", "policy_kwargs"),
+    [
+        (image(36, 36, 3), {"share_features_extractor": False}),
+        (image(36, 36, 3), {"normalize_images": False}),
+        (spaces.Dict(left=image(36, 36, 3), right=image(36, 36, 3)), {}),
+        (spaces.Dict(image=image(36, 36, 3), mode=spaces.Discrete(3)), {}),
+    ],
+)
+def test_other_cnns_run_on_sb3s_code(space, policy_kwargs):
+    env = Spaces(space, spaces.Discrete(2))
+    model = PPO(suitable_policy(PPO, space), env, device="cpu", policy_kwargs=policy_kwargs)
+    assert not model.uses_compiled_path
 
 
 def test_the_kernels_for_processors_without_avx512(tmp_path):
@@ -118,7 +162,7 @@ def test_the_kernels_for_processors_without_avx512(tmp_path):
         "random_shapes",
     ]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "12 passed" in done.stdout, done.stdout
+    assert "16 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("action_space", ACTION_SPACES, ids=repr)
@@ -221,3 +265,9 @@ def test_edits_to_the_policy_between_updates_are_honoured():
         model.policy.log_std == frozen
         and model.policy.optimizer.state[model.policy.value_net.bias]["step"] == 20
     )
+
+
+def test_a_machine_with_a_gpu_still_takes_the_compiled_path(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    PPO("MlpPolicy", "Noisy-Pendulum-v1").save(tmp_path / "agent")
+    assert PPO.load(tmp_path / "agent").uses_compiled_path

@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -121,3 +123,14 @@ def test_an_agent_saved_in_format_1_still_opens_acts_and_trains():
     model = PILOT.load(Path(__file__).with_name("pilot-format-1.zip"), envs())
     np.testing.assert_allclose(acts(model)[:3, 0], [0.252268, -0.17293, 0.06549], atol=1e-5)
     assert model.learn(64, reset_num_timesteps=False).num_timesteps == 384
+
+
+def test_training_saving_and_loading_never_import_torchs_compiler(tmp_path):
+    program = (
+        "import sys, distractor_envs, agents\n"
+        "agents.PILOT('MlpPolicy', 'Noisy-Pendulum-v1', n_steps=64).learn(128).save('agent')\n"
+        "agents.PILOT.load('agent')\n"
+        "print('torch._dynamo' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "False\n", done.stderr

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, ndarray
 
+from agents.ppo.kernels import cnn
 from agents.ppo.kernels.mlp import backward, forward, load_column
 from agents.ppo.kernels.policy import HALF_LOG_TWO_PI, log_sum_exp
 from distractor_envs.jit import fast_kernel
@@ -147,7 +148,7 @@ def _adam_step(
 def run_epoch(
     weights: ndarray, layers: ndarray, critic: int, log_std: int, work: ndarray,
     gradient: ndarray, first_moment: ndarray, second_moment: ndarray, steps_before: int,
-    samples: Samples, order: ndarray, settings: Settings, statistics: ndarray,
+    samples: Samples, front: cnn.Front | None, order: ndarray, settings: Settings, statistics: ndarray,
 ) -> int:  # fmt: skip
     """Step through the samples in `order`, and return the number of Adam steps taken.
 
@@ -174,6 +175,8 @@ def run_epoch(
             chunk = batch[start : start + work.shape[1]]
             for column, sample in enumerate(chunk):
                 load_column(work, column, samples.obs, sample)
+            if front is not None:
+                cnn.forward(front, weights, work, chunk)
             forward(weights, layers, work)
             # Columns past the chunk keep old samples, which a zero gradient silences.
             for head in (actor_head, critic_head):
@@ -198,6 +201,8 @@ def run_epoch(
                 )
             _value_loss(critic_head, work, samples, chunk, share, settings, totals)
             backward(weights, layers, work, gradient)
+            if front is not None:
+                cnn.backward(front, weights, work, gradient, len(chunk))
 
         for i in range(len(totals)):
             totals[i] *= share

@@ -2,13 +2,15 @@
 
 `layers` lists the critic's layers and then the actor's; `critic` is the index of the critic's last.
 A Gaussian policy has its log standard deviations at the offset `log_std` in the weights, and a
-categorical one has a `log_std` of -1.
+categorical one has a `log_std` of -1. `front` is None without images, and Numba then drops its code.
 """
 
 import math
 
+import numpy as np
 from numpy import float32, ndarray
 
+from agents.ppo.kernels import cnn
 from agents.ppo.kernels.mlp import forward, load_column
 from distractor_envs.jit import fast_kernel
 
@@ -29,7 +31,7 @@ def log_sum_exp(work: ndarray, first: int, count: int, column: int) -> float32:
 @fast_kernel
 def act(
     weights: ndarray, layers: ndarray, critic: int, log_std: int, work: ndarray, bounds: ndarray,
-    obs: ndarray, noise: ndarray, step: int,
+    obs: ndarray, front: cnn.Front | None, noise: ndarray, step: int,
     actions: ndarray, values: ndarray, log_probs: ndarray, executed: ndarray,
 ) -> None:  # fmt: skip
     """Act on obs [envs, size], filling row `step` of actions, values and log_probs, and `executed`.
@@ -42,6 +44,8 @@ def act(
         count = min(work.shape[1], len(obs) - first)
         for column in range(count):
             load_column(work, column, obs, first + column)
+        if front is not None:
+            cnn.forward(front, weights, work, np.arange(first, first + count))
         forward(weights, layers, work)
         for column in range(count):
             env = first + column

@@ -4,7 +4,7 @@ At 64×64, BLAS spends more on calls and packing than on arithmetic, and its spe
 with the build and the threads. Numba's own loops cannot keep a tile of sums in registers. So these
 emit LLVM vectors of LANES floats, which LLVM maps to whatever the processor has.
 
-Operands are addresses into flat arrays. Nothing here checks bounds; `mlp.py` owns that.
+Operands are addresses into flat arrays. Nothing here checks bounds; `mlp.py` and `cnn.py` own that.
 """
 
 from typing import Any
@@ -24,6 +24,7 @@ _HAS_AVX512 = "+avx512f" in (
 WIDE_ROWS, WIDE_VECTORS = (4, 4) if _HAS_AVX512 else (4, 1)
 NARROW_ROWS = 8 if _HAS_AVX512 else 4
 DOT_SIDE = 4 if _HAS_AVX512 else 2
+INDEXED_ROWS, INDEXED_COLUMNS = (8, 2 * LANES) if _HAS_AVX512 else (4, LANES)
 
 _FLOAT, _INDEX, _LANE = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
@@ -172,3 +173,36 @@ def dot_tile(
                     )
 
     return numba.void(work, a_start, valid_rows, b_start, valid_columns, width, c, c_start, c_stride), emit
+
+
+@intrinsic
+def indexed_tile(
+    typing_context: Any,
+    a: Any, a_rows: Any, a_depths: Any, depth: Any, b: Any, b_stride: Any, c: Any, c_rows: Any,
+    first_row: Any, valid_rows: Any, column: Any,
+) -> Any:  # fmt: skip
+    """c[c_rows[i] + j] += Σ_k a[a_rows[i] + a_depths[k]]·b[k·b_stride + j], over a tile of i and j."""
+
+    def emit(*state: Any) -> None:
+        e = _Emitter(*state)
+        builder = e.builder
+        a, a_rows, a_depths, depth, b, b_stride, c, c_rows, first_row, valid_rows, column = e.arguments
+        indices = [builder.add(first_row, i) for i in e.clamped(INDEXED_ROWS, valid_rows)]
+        vectors = range(INDEXED_COLUMNS // LANES)
+        sources = [e.at(a, builder.load(e.at(a_rows, i))) for i in indices]
+        sums = e.accumulators([_ZERO] * INDEXED_ROWS, len(vectors))
+        with cgutils.for_range(builder, depth) as loop:
+            offset, b_row = (
+                builder.load(e.at(a_depths, loop.index)),
+                e.at(e.at(b, column), loop.index, b_stride),
+            )
+            right = [e.load(e.at(b_row, v, LANES)) for v in vectors]
+            e.add_outer_product(sums, [e.broadcast(e.at(source, offset)) for source in sources], right)
+        for number, (i, row) in enumerate(zip(indices, sums, strict=True)):
+            with builder.if_then(builder.icmp_signed("<", _INDEX(number), valid_rows), likely=True):
+                target = e.at(e.at(c, column), builder.load(e.at(c_rows, i)))
+                for v, total in enumerate(row):
+                    place = e.at(target, v, LANES)
+                    e.store(builder.fadd(e.load(place), builder.load(total)), place)
+
+    return numba.void(a, a_rows, a_depths, depth, b, b_stride, c, c_rows, first_row, valid_rows, column), emit
