@@ -84,15 +84,15 @@ class Results:
             raise ValueError(f"cannot use {path}: it holds another run than its name says.")
         return run
 
-    def read_all(self) -> tuple[list[Run], list[str]]:
+    def read_all(self, ids: str = "[!.]*") -> tuple[list[Run], list[str]]:
         """The runs, with the failures that none replaces, and a message for each damaged file."""
         if not self.folder.is_dir():
             raise ValueError(f"{self.folder} is not a folder of results.")
         runs: dict[RunKey, Run] = {}
         problems = []
         for path in [
-            *sorted(self.folder.glob("runs/[!.]*.json")),
-            *sorted(self.folder.glob("failed/[!.]*.json")),
+            *sorted(self.folder.glob(f"runs/{ids}.json")),
+            *sorted(self.folder.glob(f"failed/{ids}.json")),
         ]:
             try:
                 run = read_run(path)

@@ -66,3 +66,8 @@ def test_every_quoted_interval_is_in_a_published_table():
 
     quoted = intervals(PAGES)
     assert quoted and quoted - intervals(ROOT.glob("leaderboards/*/README.md")) == set()
+
+
+def test_the_page_beside_pilots_tables_matches_the_published_results():
+    script = runpy.run_path(str(ROOT / "docs/write_pilot_tables.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run docs/write_pilot_tables.py"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def leaderboard_text(runs: list["Run"]) -> str:
-    """The terminal's tables for these runs alone."""
+    """The terminal's tables for these runs, among the other agents' published runs of the same protocols."""
     # SciPy takes half a second to import, which `export` and `import` need not pay.
     from benchmark.report.boards import build_report
     from benchmark.report.sources import Study
@@ -20,4 +20,5 @@ def leaderboard_text(runs: list["Run"]) -> str:
 
     study = Study()
     study.add_runs(runs)
+    study.join_other_agents()
     return to_terminal(build_report([study])).rstrip()

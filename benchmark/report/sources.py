@@ -63,6 +63,21 @@ class Study:
                 self.notes.append(f"Only {count:,} of the {suite.size:,} runs of {suite.name} are published.")
         return runs
 
+    def join(self, suite: str, published: Iterable[Run]) -> None:
+        """Add the runs whose protocols are here already."""
+        protocols, before = {key.protocol for key in self.runs}, len(self.runs)
+        self.add_runs(run for run in published if run.key.protocol in protocols)
+        if added := len(self.runs) - before:
+            self.notes.append(f"Joined with {added:,} published runs of the suite {suite}.")
+
+    def join_other_agents(self) -> None:
+        """Add the published rivals of the agents that are here."""
+        agents, envs = {key.agent for key in self.runs}, {key.protocol.env for key in self.runs}
+        for suite in store.published_suites():
+            results = store.Results(store.PUBLISHED / suite)
+            runs = (run for env in sorted(envs) for run in results.read_all(f"{env}_*")[0])
+            self.join(suite, (run for run in runs if run.key.agent not in agents))
+
     def trials(self, step: int | None) -> tuple[list[Trial], list[str]]:
         """Every run up to the step, with one marked as missing for each that was planned; and notes."""
         limit = math.inf if step is None else step
@@ -116,10 +131,7 @@ def load_studies(folders: list[Path], suite: str | None = None, join: bool = Tru
         for name in suites:
             runs, problems = store.Results(store.PUBLISHED / name).read_all()
             published |= {run.key.protocol: name for run in runs}
-            before = len(study.runs)
-            study.add_runs(run for run in runs if run.key.protocol in own)
-            if added := len(study.runs) - before:
-                study.notes.append(f"Joined with {added:,} published runs of the suite {name}.")
+            study.join(name, runs)
             study.notes += [LEFT_OUT + problem for problem in problems]
     study.published = set(published)
     study.notes += _why_not_joined([protocol for protocol in own if protocol not in published], published)

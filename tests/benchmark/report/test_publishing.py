@@ -8,6 +8,7 @@ import leaderboards
 from benchmark.keys import AgentKey
 from benchmark.plan import plan
 from benchmark.records import Evaluation, Run
+from benchmark.report import leaderboard_text
 from benchmark.report.published_tables import tables_of
 from benchmark.store import Results
 from benchmark.suite import load_suite
@@ -84,6 +85,12 @@ def test_a_suite_that_is_published_in_part_says_so(mine, published, cli):
     assert "Only 18 of the 108 runs of quick" in cli("leaderboard", "--suite", "quick")
     stored(published / "quick", [finished(job.key) for job in plan(load_suite("quick"))])
     assert "Only" not in cli("leaderboard", "--suite", "quick")
+
+
+def test_run_alls_table_ranks_a_newcomer_among_the_published_agents(mine, baseline):
+    text = leaderboard_text(mine)
+    assert "ppo" in text and "Joined with 18 published runs of the suite quick." in text
+    assert "Joined" not in leaderboard_text(baseline[:1])
 
 
 def test_tables_change_with_the_raw_results(mine, published):
