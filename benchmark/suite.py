@@ -149,17 +149,18 @@ def override(
             replace(g, conditions=[{**c, "noise_dims": noise_dims} for c in g.conditions]) for g in groups
         ]
     if agents is not None:
-        # An agent that the suite lists under this name keeps the suite's settings.
-        groups = [
-            replace(g, agents=[entry for name in agents for entry in _entries(g, name)]) for g in groups
-        ]
+        # An agent that the suite lists under this name keeps the suite's settings and its groups.
+        known = {entry.name or entry.agent for group in groups for entry in group.agents}
+        chosen = [[entry for name in agents for entry in _entries(g, name, name in known)] for g in groups]
+        groups = [replace(g, agents=entries) for g, entries in zip(groups, chosen, strict=True) if entries]
     return replace(suite, groups=[replace(group, **changes) for group in groups])
 
 
-def _entries(group: Group, name: str) -> list[Entry]:
-    listed = [entry for entry in group.agents if (entry.name or entry.agent) == name]
+def _entries(group: Group, name: str, is_known: bool) -> list[Entry]:
+    if is_known:
+        return [entry for entry in group.agents if (entry.name or entry.agent) == name]
     is_file = name.endswith(".py") or ".py:" in name
-    return listed or [Entry(str(Path(name).absolute()) if is_file else name)]
+    return [Entry(str(Path(name).absolute()) if is_file else name)]
 
 
 def _group(table: dict[str, Any]) -> Group:

@@ -235,3 +235,11 @@ def test_estimates_come_from_the_most_similar_stored_run(tmp_path, monkeypatch):
     assert seconds("sound.py:Random", "Noisy-Pendulum-v1") is None
     assert seconds("pilot", "Noisy-Pendulum-v1", bonus_weight=0.1) == pytest.approx(6.4)
     assert seconds("pilot", "Noisy-Pendulum-v1", n_epochs=100) is None
+
+
+@pytest.mark.parametrize(("name", "runs"), [("dreamer", 12), ("awac-only", 3), ("pilot-short", 12)])
+def test_an_agent_picked_from_a_suite_gets_exactly_its_own_runs(name, runs):
+    suite = load_suite("low-data")
+    picked = [job.key for job in plan(override(suite, agents=[name]))]
+    assert picked == [job.key for job in plan(suite) if job.key.agent.name == name]
+    assert len(picked) == runs
