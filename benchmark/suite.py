@@ -149,6 +149,7 @@ def override(
             replace(g, conditions=[{**c, "noise_dims": noise_dims} for c in g.conditions]) for g in groups
         ]
     if agents is not None:
+        _require(agents, "agents", "a list of names", agents)
         # An agent that the suite lists under this name keeps the suite's settings and its groups.
         known = {entry.name or entry.agent for group in groups for entry in group.agents}
         chosen = [[entry for name in agents for entry in _entries(g, name, name in known)] for g in groups]
