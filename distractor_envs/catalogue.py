@@ -41,7 +41,11 @@ _CRAFTER_EPISODE_STEPS = 10_000
 IMAGE_TASKS = ("CarRacing-v3", "Crafter-v1")
 BATCHED_TASKS = frozenset(
     {
+        "BipedalWalker-v3",
+        "BipedalWalkerHardcore-v3",
         "CartPole-v1",
+        "LunarLander-v3",
+        "LunarLanderContinuous-v3",
         "MountainCar-v0",
         "MountainCarContinuous-v0",
         "Pendulum-v1",

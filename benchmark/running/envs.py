@@ -12,11 +12,12 @@ from benchmark.keys import Protocol
 from distractor_envs.jit import exact_kernel
 
 
-def make_envs(protocol: Protocol, count: int, mode: AutoresetMode) -> VectorEnv:
-    if protocol.action_repeat == 1:
+def make_envs(protocol: Protocol, count: int, mode: AutoresetMode, batched: bool = True) -> VectorEnv:
+    if batched and protocol.action_repeat == 1:
         return gym.make_vec(protocol.env, count, autoreset_mode=mode, **protocol.options)
     repeat = functools.partial(gym.wrappers.RepeatAction, num_repeats=protocol.action_repeat)
-    return gym.make_vec(protocol.env, count, "sync", {"autoreset_mode": mode}, [repeat], **protocol.options)
+    wrappers = [repeat] if protocol.action_repeat > 1 else []
+    return gym.make_vec(protocol.env, count, "sync", {"autoreset_mode": mode}, wrappers, **protocol.options)
 
 
 @exact_kernel

@@ -11,6 +11,7 @@ from benchmark.keys import Protocol
 from benchmark.records import Evaluation
 from benchmark.running.envs import all_finite, check_observations, checked_actions, make_envs
 from benchmark.running.seeds import Seeds, separate_global_generators
+from distractor_envs.catalogue import TASKS
 
 
 class _OneEpisode(gym.Wrapper):
@@ -34,7 +35,9 @@ class Evaluator:
 
     def __init__(self, protocol: Protocol, seeds: Seeds) -> None:
         self._protocol, self._seeds = protocol, seeds
-        self.env = make_envs(protocol, protocol.eval_episodes, AutoresetMode.NEXT_STEP)
+        # A batch plays on until its longest episode ends, which on Box2D costs more than it saves.
+        batched = TASKS[protocol.task].family != "box2d"
+        self.env = make_envs(protocol, protocol.eval_episodes, AutoresetMode.NEXT_STEP, batched)
         if isinstance(self.env, SyncVectorEnv):
             self.env.envs = [_OneEpisode(env) for env in self.env.envs]
 

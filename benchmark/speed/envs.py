@@ -19,6 +19,8 @@ _VECTOR_TASKS = (
     "Pendulum-v1",
     "MountainCarContinuous-v0",
     "CartPole-v1",
+    "LunarLanderContinuous-v3",
+    "BipedalWalker-v3",
     "reacher-easy-v0",
     "point_mass-hard-v0",
     "walker-walk-v0",
@@ -48,7 +50,7 @@ def _rows() -> Iterator[tuple[Any, ...]]:
     for task in filter(is_installed, _VECTOR_TASKS):
         ours = gym.make_vec(f"Noisy-{task}", ENVS)
         theirs = gym.vector.SyncVectorEnv([functools.partial(_library_env, task)] * ENVS)
-        steps = 1001 if TASKS[task].family == "dmc" else 4000  # A whole episode and its reset, at least.
+        steps = 4000 if TASKS[task].family == "classic" else 1001  # Resets are included.
         yield (
             task,
             ENVS,

@@ -141,5 +141,7 @@ class ClassicSimulator:
         self._state[index] = 0
         self._state[index, : len(self._single.state)] = self._single.state
 
-    def step(self, actions: ndarray, rewards: ndarray, terminated: ndarray) -> int:
+    def step(
+        self, actions: ndarray, rewards: ndarray, terminated: ndarray, restarting: ndarray | None
+    ) -> int:
         return self._kernel(actions, self._state, self.obs, rewards, terminated)

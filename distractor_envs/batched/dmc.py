@@ -42,7 +42,9 @@ class ControlSuiteSimulator:
         self._batch.reset([index], stage=int(mujoco.mjtStage.mjSTAGE_NONE))
         mujoco.mj_getState(model, data, self._batch.state[index], _FULL_STATE)
 
-    def step(self, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray) -> int:
+    def step(
+        self, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, restarting: np.ndarray | None
+    ) -> int:
         self._controls[:] = actions
         self._batch.step(nstep=self._substeps, stage=_STAGE)
         if self._batch.warning.any():  # MuJoCo would carry on from a zeroed state or control.

@@ -22,8 +22,13 @@ class Simulator(Protocol):
 
     def reset(self, index: int, seed: int | None, options: dict[str, Any] | None) -> None: ...
 
-    def step(self, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray) -> int:
-        """Step every copy, fill `rewards`, set `terminated` where it holds, and count those."""
+    def step(
+        self, actions: np.ndarray, rewards: np.ndarray, terminated: np.ndarray, restarting: np.ndarray | None
+    ) -> int:
+        """Step the copies, fill `rewards`, set `terminated` where it holds, and count those.
+
+        The copies marked in `restarting` are reset next, so they need no step.
+        """
 
 
 class BatchedEnv(VectorEnv):
@@ -104,7 +109,7 @@ class BatchedEnv(VectorEnv):
 
         count = self.num_envs
         rewards, terminated, truncated = np.empty(count), np.zeros(count, bool), np.zeros(count, bool)
-        terminations = self._simulator.step(actions, rewards, terminated)
+        terminations = self._simulator.step(actions, rewards, terminated, restarting)
         self._clock += 1
         self._row += 1
         if self._row == len(self._block):

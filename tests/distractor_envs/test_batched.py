@@ -9,8 +9,10 @@ from gymnasium.vector import AutoresetMode
 from distractor_envs.batched.env import BatchedEnv
 from distractor_envs.catalogue import BATCHED_TASKS, TASKS
 
-CLASSIC = sorted(name for name in BATCHED_TASKS if TASKS[name].family == "classic")
-CONTROL_SUITE = sorted(BATCHED_TASKS - set(CLASSIC))
+CLASSIC, BOX2D, CONTROL_SUITE = (
+    sorted(name for name in BATCHED_TASKS if TASKS[name].family == family)
+    for family in ("classic", "box2d", "dmc")
+)
 
 
 def compare(task, steps, mode=AutoresetMode.NEXT_STEP, count=3, choose=None, tolerance=0.0, **kwargs):
@@ -40,6 +42,12 @@ def compare(task, steps, mode=AutoresetMode.NEXT_STEP, count=3, choose=None, tol
 @pytest.mark.parametrize("task", CLASSIC)
 def test_classic_tasks_are_bit_equal_in_each_mode(task, mode):
     compare(task, 1100, mode)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("task", BOX2D)
+def test_box2d_tasks_are_bit_equal_in_each_mode(task, mode):
+    assert compare(task, 400, mode, max_episode_steps=120, noise_trigger="action")[1] > 0
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -1,21 +1,10 @@
-"""Gymnasium's Box2D tasks, made repeatable from `reset(seed=)`."""
+"""CarRacing, made repeatable from `reset(seed=)`."""
 
 from typing import Any
 
 import Box2D
-import gymnasium as gym
 import numpy as np
 from gymnasium.envs import box2d
-
-
-class BipedalWalker(box2d.BipedalWalker):
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        if seed is not None:
-            # A used world orders its contacts differently from a new one, and the episodes drift apart.
-            self._destroy()
-            self.terrain = []
-            self.world = Box2D.b2World()
-        return super().reset(seed=seed, options=options)
 
 
 class CarRacing(box2d.CarRacing):
@@ -38,10 +27,3 @@ class CarRacing(box2d.CarRacing):
     def _with_position(self, info: dict[str, Any]) -> dict[str, Any]:
         assert self.car is not None
         return {**info, "task_state": np.array(self.car.hull.position, np.float32)}
-
-
-ADAPTERS: dict[str, type[gym.Env]] = {
-    "BipedalWalker": BipedalWalker,
-    "CarRacing": CarRacing,
-    "LunarLander": box2d.LunarLander,
-}
