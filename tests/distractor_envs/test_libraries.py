@@ -81,6 +81,19 @@ def test_crafter_through_nights_deaths_and_resets(seed, sleepy):
     assert deaths >= 2 and nights > 20
 
 
+def test_crafter_worlds_and_the_draws_that_they_leave():
+    ours, game = gym.make("Noisy-Crafter-v1", noise_dims=0), sorted_crafter(5)
+    world, materials, creatures = ours.unwrapped._game._world, set(), set()
+    for episode in range(25):
+        assert_same(ours.reset(seed=None if episode else 5)[0], game.reset())
+        assert_same(world._mat_map, game._world._mat_map)
+        assert_same(*([(type(obj), obj.pos) for obj in one.objects] for one in (world, game._world)))
+        assert world.random.uniform() == game._world.random.uniform()
+        materials.update(world._mat_map.flat)
+        creatures.update(map(type, world.objects))
+    assert (len(materials), len(creatures)) == (10, 4)
+
+
 @pytest.mark.parametrize("corner", [(0, 0), (63, 1), (2, 62), (63, 63), (61, 30)])
 def test_crafter_frames_at_the_edges_of_the_world(corner):
     ours, game = gym.make("Noisy-Crafter-v1", noise_dims=0), sorted_crafter(0)

@@ -1,41 +1,40 @@
-"""Crafter's own game, made repeatable and quicker. Its rules and its frames stay as they are."""
+"""Quicker ways to draw Crafter's frames, pixel for pixel."""
 
-import functools
 from typing import Any
 
-import crafter
 import numpy as np
 from crafter import engine
+from PIL import Image
+
+from distractor_envs.jit import exact_kernel
 
 _OUTSIDE_SHADE = 127
 _NIGHT_BELOW = 0.5
+_NIGHT_TINT = (0, 16, 64)
 _MOST_INVENTORIES = 256
+_GREYS, _VALUES = map(Image.fromarray, np.indices((256, 256), np.uint8))
+# By a pixel's grey and a colour's value. Pillow fills it in, because its rounding differs between versions.
+_FADED = np.array(Image.blend(_GREYS, _VALUES, 0.4))
 
 
-class Game(crafter.Env):
-    def __init__(self, reward: bool, seed: int) -> None:
-        super().__init__(reward=reward, length=None, seed=seed)
-        self._view: Any = tuple(self._view.tolist())  # Each step takes its maximum once for every creature.
-        self._local_view: Any = _TiledView(self._world, self._textures, self._local_view._grid)
-        self._item_view: Any = _RememberedItems(self._textures, self._item_view._grid)
-
-    def reset(self) -> np.ndarray:
-        frame = super().reset()
-        # Each step measures the distance to every creature, which NumPy is slow at for two numbers.
-        self._player.distance = functools.partial(_distance, self._player)
-        return frame
-
-    def _balance_chunk(self, chunk: Any, objs: Any) -> None:
-        # Crafter picks creatures to remove from this set, whose order depends on memory addresses.
-        super()._balance_chunk(chunk, sorted(objs, key=lambda obj: obj.pos.tolist()))
-
-
-def _distance(player: Any, target: Any) -> int:
-    (x, y), (other_x, other_y) = player.pos.tolist(), getattr(target, "pos", target).tolist()
-    return abs(x - other_x) + abs(y - other_y)
+@exact_kernel
+def _light(
+    pixels: np.ndarray, faded: np.ndarray, daylight: float, static: np.ndarray | None, haze: np.ndarray | None
+) -> None:
+    """Blend [pixels, colours] with their faded, tinted and hazy night look, in place."""
+    night = np.empty(3, np.int32)
+    for pixel in range(len(pixels)):
+        for colour in range(3):
+            night[colour] = pixels[pixel, colour]
+            if static is not None and haze is not None:
+                night[colour] = (1 - haze[pixel]) * night[colour] + haze[pixel] * static[pixel]
+        grey = (19595 * night[0] + 38470 * night[1] + 7471 * night[2] + 0x8000) >> 16  # As in Pillow.
+        for colour in range(3):
+            tinted = (faded[grey, night[colour]] + _NIGHT_TINT[colour]) / 2
+            pixels[pixel, colour] = daylight * pixels[pixel, colour] + (1 - daylight) * tinted
 
 
-class _TiledView(engine.LocalView):
+class TiledView(engine.LocalView):
     """Looks the ground up in one indexing operation, and blends each sprite with each ground only once."""
 
     def __init__(self, world: Any, textures: Any, grid: Any) -> None:
@@ -58,16 +57,15 @@ class _TiledView(engine.LocalView):
                 engine._draw_alpha(self._sprites[key], (0, 0), self._textures.get(key[0], size))
             layout[x, y] = len(grounds) + len(sprites)
             sprites.append(self._sprites[key][None])
-        tiles, by_day = np.concatenate([grounds, *sprites]), world.daylight >= _NIGHT_BELOW
-        if by_day:  # Light then treats every pixel alike, so each kind of tile needs it only once.
-            tiles = (
-                self._light(tiles.reshape(-1, size[1], 3), world.daylight)
-                .astype(np.uint8)
-                .reshape(tiles.shape)
-            )
-        canvas = tiles[layout].transpose(0, 2, 1, 3, 4).reshape(*(self._grid * unit), 3)
-        if not by_day:
-            canvas = self._light(canvas, world.daylight)
+        tiles, daylight = np.concatenate([grounds, *sprites]), world.daylight
+        shape = (*(self._grid * unit).tolist(), 3)
+        if daylight >= _NIGHT_BELOW:  # Light treats every pixel alike, so each tile needs it only once.
+            _light(tiles.reshape(-1, 3), _FADED, daylight, None, None)
+        canvas = tiles[layout].transpose(0, 2, 1, 3, 4).reshape(shape)
+        if daylight < _NIGHT_BELOW:
+            static = world.random.uniform(32, 127, shape[0] * shape[1])
+            haze = 2 * (_NIGHT_BELOW - daylight) * self._vignette(shape, 0.5).ravel()
+            _light(canvas.reshape(-1, 3), _FADED, daylight, static, haze)
         return self._sleep(canvas) if player.sleeping else canvas
 
     def _window(self, cells: np.ndarray, player: Any, outside: int) -> np.ndarray:
@@ -80,7 +78,7 @@ class _TiledView(engine.LocalView):
         return window
 
 
-class _RememberedItems(engine.ItemView):
+class RememberedItems(engine.ItemView):
     def __init__(self, textures: Any, grid: Any) -> None:
         super().__init__(textures, grid)
         self._drawn: dict[tuple[int, ...], np.ndarray] = {}

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from distractor_envs.checks import check_flag
-from distractor_envs.crafter_game import Game
+from distractor_envs.crafter.game import Game
 
 
 class CrafterEnv(gym.Env):
