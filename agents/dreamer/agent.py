@@ -24,6 +24,8 @@ class DreamerAgent(ResumableAgent):
 
     def __init__(self, observation_space: Space, action_space: Space, seed: int, **settings: Any) -> None:
         super().__init__(observation_space, action_space, seed)
+        if settings.get("preset") in (None, "auto"):
+            settings["preset"] = "cpu"  # A run key must name the same networks on every machine.
         self.settings = self.settings_class.resolve(**settings)
         self.num_envs = self.settings.num_envs
         self.trainer = Trainer(observation_space, action_space, seed, self.settings)

@@ -151,3 +151,5 @@ def test_the_default_preset_follows_the_device(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with_gpu = Settings.resolve(precision="float32")
     assert (with_gpu.device, with_gpu.preset, with_gpu.learning_rate) == ("cuda", "200m", 4e-5)
+    in_a_study = build({"precision": "float32"}, kind=DreamerAgent).settings
+    assert (in_a_study.device, in_a_study.preset) == ("cuda", "cpu")
