@@ -1,7 +1,9 @@
 """DeepMind Control Suite tasks as Gymnasium envs, through shimmy."""
 
+import contextlib
 import math
 import os
+import warnings
 from typing import Any
 
 import gymnasium as gym
@@ -13,9 +15,12 @@ from distractor_envs.checks import check_choice, check_integer
 
 opengl.choose_backend()
 
-from dm_control import suite  # noqa: E402
-from dm_control.mujoco import Camera  # noqa: E402
-from shimmy import DmControlCompatibilityV0  # noqa: E402
+# On import, dm_control turns on every DeprecationWarning, and shimmy prints that the mazes are missing.
+with warnings.catch_warnings(), contextlib.redirect_stdout(None):
+    from dm_control import suite
+    from dm_control.mujoco import Camera
+    from shimmy import DmControlCompatibilityV0
+warnings.filterwarnings("ignore", "Setting the shape", DeprecationWarning, "dm_control")  # On each step.
 
 if os.environ.get("MUJOCO_GL") == "off":  # Nothing can be drawn, and each copy of a model holds 12 MB of sky.
     suite.common.ASSETS["./common/skybox.xml"] = b"<mujoco><asset/></mujoco>"

@@ -16,6 +16,11 @@ from distractor_envs.options import OPTION_NAMES
 from distractor_envs.wrapper import AddNoise
 
 MAX_ENVS = 65_536
+_HOW_TO_INSTALL = {
+    "box2d": 'pip install ".[box2d]", with SWIG and a C++ compiler installed',
+    "dmc": 'pip install ".[dmc]" && pip install --no-deps dm-control, on Python 3.14',
+    "crafter": 'pip install ".[crafter]"',
+}
 
 
 class NoisyTask(AddNoise):
@@ -80,7 +85,7 @@ def make_raw_env(task: Task, **kwargs: Any) -> gym.Env:
         constructor = _constructor(task)
     except (ModuleNotFoundError, gym.error.DependencyNotInstalled) as error:
         raise gym.error.DependencyNotInstalled(
-            f'{task.name} needs the {task.family} extra: pip install "distractor-benchmark[{task.family}]"'
+            f"{task.name} needs the {task.family} extra. In the checkout: {_HOW_TO_INSTALL[task.family]}"
         ) from error
     allowed = [*OPTION_NAMES, *inspect.signature(constructor).parameters]
     for name in kwargs:

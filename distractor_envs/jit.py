@@ -4,27 +4,25 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything but "nnan" and "ninf", under which a NaN could turn into a plausible number.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def exact_kernel(function: Function) -> Function:
+def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with IEEE arithmetic, as NumPy has it."""
     return _compile(function, fastmath=False)
 
 
-def fast_kernel(function: Function) -> Function:
+def fast_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with leave to reorder arithmetic, so that sums vectorise."""
     return _compile(function, fastmath=_FAST_MATH)
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, fastmath: bool | set[str]) -> Function:
     # Numba misses edits to a callee in another file. It names cache files after __qualname__,
     # so a digest of the function's folder there retires them.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)

@@ -35,7 +35,7 @@ class Gaussian(NamedTuple):
         """0 at the smallest std and 1 at the largest."""
         return (self.std / MIN_STD).log().mean(-1) / math.log(MAX_STD / MIN_STD)
 
-    def symmetric_kl(self, other: "Gaussian") -> Tensor:
+    def symmetric_kl(self, other: Gaussian) -> Tensor:
         """The mean of the KL divergences in both directions."""
         ours, theirs, gap = self.std.square(), other.std.square(), (self.mean - other.mean).square()
         return ((ours + gap) / theirs + (theirs + gap) / ours - 2).sum(-1) / 4
@@ -62,7 +62,7 @@ class Categorical(NamedTuple):
         """As a share of log n."""
         return self.entropy() / math.log(max(2, self.probabilities.shape[-1]))
 
-    def symmetric_kl(self, other: "Categorical") -> Tensor:
+    def symmetric_kl(self, other: Categorical) -> Tensor:
         """The mean of the KL divergences in both directions."""
         ours, theirs = self.probabilities, other.probabilities
         return ((ours - theirs) * (ours / theirs).log()).sum(-1) / 2

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Backend = CompiledBackend | TorchBackend
 
 
-def gather(model: "PPO", backend: Backend, env: VecEnv, callback: BaseCallback, trace: Trace) -> bool:
+def gather(model: PPO, backend: Backend, env: VecEnv, callback: BaseCallback, trace: Trace) -> bool:
     """Step `env` until the trace is full. Returns False if the callback stops training."""
     listening = not (type(callback) is ConvertCallback and callback.callback is None)
     observe = model.obs_normalizer.observe
@@ -60,9 +60,7 @@ def gather(model: "PPO", backend: Backend, env: VecEnv, callback: BaseCallback, 
     return True
 
 
-def finish(
-    model: "PPO", backend: Backend, trace: Trace, first_starts: np.ndarray, bonus_weight: float
-) -> None:
+def finish(model: PPO, backend: Backend, trace: Trace, first_starts: np.ndarray, bonus_weight: float) -> None:
     """Fill the rollout buffer. Its rewards get the bonus first, so that advantages carry it back in time."""
     obs = stack(trace.obs)
     for part in obs.values() if isinstance(obs, dict) else [obs]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -22,7 +22,6 @@ from agents.bonuses.base import Bonus
 if TYPE_CHECKING:
     from agents.ppo.algorithm import PPO
 
-Model = TypeVar("Model", bound="PPO")
 
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 _SETTINGS = (
@@ -60,7 +59,7 @@ class UnsavedSchedule:
         return self.value
 
 
-def save(model: "PPO", file: File) -> None:
+def save(model: PPO, file: File) -> None:
     settings = {name: getattr(model, name) for name in _SETTINGS}
     settings |= {
         "policy": model.policy_class,
@@ -86,7 +85,7 @@ def save(model: "PPO", file: File) -> None:
     )
 
 
-def load(
+def load[Model: PPO](
     cls: type[Model], file: File, env: Any, device: Any, force_reset: bool, overrides: dict[str, Any]
 ) -> Model:
     saved = read_archive(file)
@@ -118,11 +117,11 @@ def load(
     return model
 
 
-def normalizer_state(model: "PPO") -> dict[str, torch.Tensor]:
+def normalizer_state(model: PPO) -> dict[str, torch.Tensor]:
     return {name: torch.tensor(moments) for name, moments in _moments(model).items()}
 
 
-def set_normalizer_state(model: "PPO", state: dict[str, torch.Tensor]) -> None:
+def set_normalizer_state(model: PPO, state: dict[str, torch.Tensor]) -> None:
     moments = _moments(model)
     if moments.keys() != state.keys():
         raise ValueError("these weights were trained with another normalize_obs than this agent has.")
@@ -130,7 +129,7 @@ def set_normalizer_state(model: "PPO", state: dict[str, torch.Tensor]) -> None:
         moments[name][:] = values.cpu().numpy()
 
 
-def require_schedules(model: "PPO") -> None:
+def require_schedules(model: PPO) -> None:
     for name in _SCHEDULES:
         if isinstance(_unwrap(getattr(model, name)), UnsavedSchedule):
             raise ValueError(
@@ -138,7 +137,7 @@ def require_schedules(model: "PPO") -> None:
             )
 
 
-def _moments(model: "PPO") -> dict[str, np.ndarray]:
+def _moments(model: PPO) -> dict[str, np.ndarray]:
     return {
         "returns": model.reward_normalizer.moments,
         **{f"running/{key}": moments for key, moments in model.obs_normalizer.running.items()},

@@ -112,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
     return SOME_FAILED if failures else 0
 
 
-def _suites(arguments: argparse.Namespace) -> list[tuple["Suite", Path]]:
+def _suites(arguments: argparse.Namespace) -> list[tuple[Suite, Path]]:
     """Each suite to run, with its results folder."""
     from benchmark.suite import DEFAULT_SUITE, SMOKE_SUITE, load_suite, override
 

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _measure(section: str, arguments: argparse.Namespace) -> "pd.DataFrame":
+def _measure(section: str, arguments: argparse.Namespace) -> pd.DataFrame:
     if section == "dreamer":
         from benchmark.speed import dreamer
 

@@ -22,7 +22,7 @@ def read_log(path: Path, text: str, findings: Findings) -> Draft:
         if line.strip():
             try:
                 lines[f"{path}, line {number}"] = {**json.loads(line)}
-            except (ValueError, TypeError, RecursionError):
+            except ValueError, TypeError, RecursionError:
                 findings.fault(f"{path}, line {number}", "the line is cut short or is not a JSON object")
     if scored := {place: line for place, line in lines.items() if DREAMER_SCORE in line}:
         return _dreamer_log(path, scored, findings)

@@ -88,5 +88,5 @@ def _option(text: str) -> Any:
         return int(number) if number.is_integer() else number
     try:
         return json.loads(text)
-    except (json.JSONDecodeError, RecursionError):
+    except json.JSONDecodeError, RecursionError:
         return text.lower()

@@ -121,7 +121,7 @@ def _local_sources(name: str, folder: Path) -> dict[str, Path]:
 def _imported_packages(source: bytes) -> Iterator[str]:
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):  # Importing the file reports this, if it is imported at all.
+    except SyntaxError, ValueError:  # Importing the file reports this, if it is imported at all.
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from benchmark.records import Run
 
 
-def leaderboard_text(runs: list["Run"]) -> str:
+def leaderboard_text(runs: list[Run]) -> str:
     """The terminal's tables for these runs, among the other agents' published runs of the same protocols."""
     # SciPy takes half a second to import, which `export` and `import` need not pay.
     from benchmark.report.boards import build_report

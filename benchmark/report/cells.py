@@ -46,12 +46,12 @@ class Cell:
         shares = [trial.share(counter) for trial in self.trials]
         return None if None in shares else np.array(shares)
 
-    def pairs_with(self, other: "Cell") -> bool:
+    def pairs_with(self, other: Cell) -> bool:
         """In our own runs a seed fixes the evaluation episodes, so like seeds share their luck."""
         ours = not (self.entrant.self_reported or other.entrant.self_reported)
         return ours and [one.seed for one in self.trials] == [one.seed for one in other.trials]
 
-    def minus(self, other: "Cell") -> Estimate:
+    def minus(self, other: Cell) -> Estimate:
         return mean_difference(self.finals, other.finals, self.pairs_with(other))
 
     def curves(self) -> tuple[ndarray, ndarray]:

@@ -68,7 +68,7 @@ def _cell(text: str, is_number: bool = False) -> str:
 
 def _float(table: Table, caption: str) -> str:
     numeric = [column.numeric for column in table.columns]
-    rows = [map(_cell, (entry.text for entry in row), numeric) for row in table.rows]
+    rows = [map(_cell, (entry.text for entry in row), numeric, strict=True) for row in table.rows]
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     lines = [
         r"\begin{table}[!htbp]",

@@ -42,7 +42,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def selected_report(arguments: argparse.Namespace) -> "Report":
+def selected_report(arguments: argparse.Namespace) -> Report:
     from benchmark.report.boards import build_report
     from benchmark.report.scales import Scale, built_in_scales
     from benchmark.report.sources import load_studies

@@ -65,7 +65,7 @@ class Estimate:
         margin = self.margin
         return margin is not None and abs(self.value) > margin
 
-    def minus_independent(self, other: "Estimate") -> "Estimate":
+    def minus_independent(self, other: Estimate) -> Estimate:
         """Welch's interval."""
         if self.error is None or other.error is None:
             return Estimate(self.value - other.value)
@@ -138,7 +138,7 @@ class Bootstrap:
         shares = np.square(covariances) / np.where(spreads > 0, spreads, np.inf)
         return Estimate(self.value, error, _satterthwaite(shares, np.full(len(shares), self.seeds - 1)))
 
-    def minus(self, other: "Bootstrap", paired: bool) -> Estimate:
+    def minus(self, other: Bootstrap, paired: bool) -> Estimate:
         if not paired:
             return self.estimate.minus_independent(other.estimate)
         return Bootstrap(

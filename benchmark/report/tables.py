@@ -45,7 +45,7 @@ class Table:
     key_columns: int = 1
     """Those that every part repeats when the table is split."""
 
-    def split(self, fits: Callable[["Table"], bool]) -> Iterator["Table"]:
+    def split(self, fits: Callable[[Table], bool]) -> Iterator[Table]:
         keys, taken = self.columns[: self.key_columns], list[Column]()
         for column in self.columns[self.key_columns :]:
             if taken and not fits(replace(self, columns=[*keys, *taken, column])):
@@ -188,7 +188,7 @@ def _by_task(
         shown = decimals or decimals_for(cells)
         entries = [number(measure(row, cell), shown) for row, cell in zip(board.rows, cells, strict=True)]
         if any(entry.order is not None for entry in entries):
-            entries = list(map(_with_shortfall, entries, board.rows, cells))
+            entries = list(map(_with_shortfall, entries, board.rows, cells, strict=True))
             columns.append(Column(task_title(task), entries, task=task))
     seeds = Column("n", [Entry(str(row.seeds), row.seeds) for row in board.rows])
     return Table(title, [_agents(board), seeds, *columns], key_columns=2)

@@ -46,7 +46,7 @@ class Arena:
     options: dict[str, Any] = field(compare=False)
 
     @classmethod
-    def of(cls, protocol: Protocol) -> "Arena":
+    def of(cls, protocol: Protocol) -> Arena:
         return cls(protocol.task, _condition(protocol.options), protocol, protocol.options)
 
     @property
@@ -54,7 +54,7 @@ class Arena:
         """The name under which runs count the steps that set off this noise, if anything sets it off."""
         return None if is_clean(self.options) else _COUNTED_AS.get(self.options.get("noise_trigger", ""))
 
-    def without_noise(self, same_trigger: bool) -> "Arena":
+    def without_noise(self, same_trigger: bool) -> Arena:
         """The clean arena. With `same_trigger`, the one whose runs count a custom trigger too."""
         kept = ("noise_trigger", "noise_action", "noise_region") if same_trigger else ()
         own = {

@@ -31,7 +31,7 @@ class Checkpoints:
         agent: ResumableAgent,
         env: TrainingEnv,
         evaluations: list[Evaluation],
-        clock: "Clock",
+        clock: Clock,
     ) -> None:
         self._path, self._every_seconds = path, every_seconds
         self._agent, self._env, self._evaluations, self._clock = agent, env, evaluations, clock
@@ -105,5 +105,5 @@ def _is_sound(path: Path) -> bool:
                 archive.testzip() is None
                 and json.loads(archive.read("harness.json"))["format_version"] == FORMAT_VERSION
             )
-    except (FileNotFoundError, zipfile.BadZipFile):
+    except FileNotFoundError, zipfile.BadZipFile:
         return False

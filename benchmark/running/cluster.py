@@ -28,7 +28,7 @@ class Cluster:
             import distributed
         except ModuleNotFoundError as error:
             raise ValueError(
-                '--scheduler needs the cluster extra: pip install "distractor-benchmark[cluster]"'
+                '--scheduler needs the cluster extra. In the checkout: pip install ".[cluster]"'
             ) from error
         self._worker_loss = distributed.KilledWorker
         try:

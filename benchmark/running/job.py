@@ -20,7 +20,7 @@ class Job:
     checkpoint: Path | None = None
     checkpoint_seconds: float = 300.0
 
-    def execution(self) -> "Execution":
+    def execution(self) -> Execution:
         from benchmark.running.execute import Execution
 
         return Execution(self)

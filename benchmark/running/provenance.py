@@ -9,8 +9,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
+
 _ALWAYS = ("distractor-benchmark", "gymnasium", "numba", "numpy", "stable-baselines3", "torch")
-_BY_FAMILY = {"box2d": ("box2d",), "dmc": ("dm-control", "mujoco", "shimmy"), "crafter": ("crafter",)}
+_BY_FAMILY = {"box2d": ("box2d-py",), "dmc": ("dm-control", "mujoco", "shimmy"), "crafter": ("crafter",)}
 
 
 @functools.cache
@@ -30,5 +32,7 @@ def machine() -> dict[str, Any]:
         "system": platform.system(),
         "architecture": platform.machine(),
         "processor": named[1] if named else platform.processor(),
+        # Virtual machines give unlike processors one name, and the kernels round as this model does.
+        "processor_model": llvm.get_host_cpu_name(),
         "cores": os.cpu_count(),
     }

@@ -18,7 +18,7 @@ class Seeds(NamedTuple):
     tuning: bool
 
     @classmethod
-    def of(cls, key: RunKey) -> "Seeds":
+    def of(cls, key: RunKey) -> Seeds:
         return cls(key.seed, key.protocol.tuning)
 
     @property

@@ -48,7 +48,7 @@ class Study:
         self._queue = collections.deque(self.missing)
         self._stopping, self._bar_lock = threading.Event(), threading.Lock()
 
-    def run(self, workers: Sequence["Worker | Cluster"]) -> list[Run]:
+    def run(self, workers: Sequence[Worker | Cluster]) -> list[Run]:
         """Do the missing runs, a thread for each of `workers`. Returns all the runs, failed ones too."""
         if self.missing:
             self._bar = tqdm(
@@ -71,7 +71,7 @@ class Study:
                     raise
         return [self.runs[key] for key in self._order]
 
-    def _work(self, worker: "Worker | Cluster") -> None:
+    def _work(self, worker: Worker | Cluster) -> None:
         while not self._stopping.is_set():
             try:
                 job = self._queue.popleft()
@@ -87,7 +87,7 @@ class Study:
             finally:
                 lock.release()
 
-    def _do(self, job: Job, worker: "Worker | Cluster") -> None:
+    def _do(self, job: Job, worker: Worker | Cluster) -> None:
         key, counted = job.key, 0
 
         def advance(steps: int) -> None:

@@ -11,7 +11,7 @@ def require_tensorboard() -> None:
         import tensorboard  # noqa: F401
     except ModuleNotFoundError as error:
         raise ValueError(
-            '--tensorboard needs an extra: pip install "distractor-benchmark[tensorboard]"'
+            '--tensorboard needs an extra. In the checkout: pip install ".[tensorboard]"'
         ) from error
 
 

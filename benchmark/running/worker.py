@@ -110,7 +110,7 @@ class Worker:
             return self._process
 
 
-def _relay(stream: IO[bytes], replies: "queue.Queue[Any]") -> None:
+def _relay(stream: IO[bytes], replies: queue.Queue[Any]) -> None:
     with stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             replies.put(pickle.load(stream))

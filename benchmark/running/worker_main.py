@@ -12,7 +12,7 @@ from typing import IO, Any
 HEARTBEAT_SECONDS = 0.5
 
 
-def _listen(commands: IO[bytes], jobs: "queue.Queue[Any]") -> None:
+def _listen(commands: IO[bytes], jobs: queue.Queue[Any]) -> None:
     try:
         while True:
             jobs.put(pickle.load(commands))

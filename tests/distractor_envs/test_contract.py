@@ -161,6 +161,16 @@ def test_box2d_survives_warnings_as_errors():
     assert done.returncode == 0, done.stderr
 
 
+def test_the_control_suite_prints_nothing_and_leaves_warnings_as_they_were():
+    done = run_python(
+        "import warnings, pytest, gymnasium as gym\n"
+        "env = gym.make('distractor_envs:Noisy-reacher-easy-v0')\n"
+        "env.reset(), env.step(env.action_space.sample())\n"
+        "with pytest.raises(DeprecationWarning): warnings.warn('an error still', DeprecationWarning)"
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
 def test_subprocess_workers_find_the_ids():
     envs = gym.make_vec("Noisy-Pendulum-v1", 1, "async", {"context": "spawn"})
     assert_same(envs.reset(seed=5)[0], gym.make_vec("Noisy-Pendulum-v1", 1).reset(seed=5)[0])

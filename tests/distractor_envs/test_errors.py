@@ -77,9 +77,9 @@ def test_a_missing_extra_gives_the_install_line():
         "gym.make_vec('Noisy-walker-walk-v0')",
         "gym.make('Noisy-Crafter-v1')",
     )
-    assert [line.partition(": ")[2] for line in lines] == [
-        f'pip install "distractor-benchmark[{extra}]"' for extra in ("box2d", "dmc", "crafter")
-    ]
+    for line, extra in zip(lines, ("box2d", "dmc", "crafter"), strict=True):
+        assert f'pip install ".[{extra}]"' in line
+    assert "pip install --no-deps dm-control" in lines[1]
 
 
 def test_with_no_opengl_states_work_and_pixels_name_the_package():
