@@ -14,6 +14,7 @@ from distractor_envs import opengl
 from distractor_envs.checks import check_choice, check_integer
 
 opengl.choose_backend()
+opengl.load_triton_first()
 
 # On import, dm_control turns on every DeprecationWarning, and shimmy prints that the mazes are missing.
 with warnings.catch_warnings(), contextlib.redirect_stdout(None):

@@ -1,5 +1,6 @@
-"""The choice of MuJoCo's OpenGL backend, which it reads once, on import."""
+"""What must happen before MuJoCo is imported, which is when it loads an OpenGL backend."""
 
+import contextlib
 import ctypes.util
 import os
 import sys
@@ -19,3 +20,10 @@ def choose_backend() -> None:
     """With no display, use EGL if it is installed. Else switch rendering off, so that state tasks run."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         os.environ.setdefault("MUJOCO_GL", "egl" if ctypes.util.find_library("EGL") else "off")
+
+
+def load_triton_first() -> None:
+    """Torch's optimisers import Triton, which crashes the process if Mesa has loaded its own LLVM by then."""
+    if os.environ.get("MUJOCO_GL") != "off":
+        with contextlib.suppress(ImportError):
+            import triton  # noqa: F401

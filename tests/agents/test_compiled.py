@@ -74,7 +74,8 @@ def assert_updates_match(ours, theirs, monkeypatch):
         theirs.train()
         after = theirs.policy.parameters_to_vector()
         assert np.abs(after - before).max() > 5e-4
-        np.testing.assert_allclose(ours.policy.parameters_to_vector(), after, atol=2e-6)
+        # Where a gradient is near zero, Adam magnifies its rounding by learning_rate / eps.
+        np.testing.assert_allclose(ours.policy.parameters_to_vector(), after, atol=5e-6)
         states = (model.policy.optimizer.state_dict()["state"] for model in (ours, theirs))
         torch.testing.assert_close(*states, rtol=1e-3, atol=2e-6)
         assert ours.logger.name_to_value == pytest.approx(theirs.logger.name_to_value, rel=1e-3, abs=2e-6)

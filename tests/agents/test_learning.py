@@ -44,15 +44,15 @@ def test_learns_to_match_a_target(agent, action_space):
     ],
     ids=["discrete", "multi-discrete", "binary", "image", "dict"],
 )
-def test_other_spaces_train_on_sb3s_code_and_reload(agent, policy, observation_space, action_space, tmp_path):
+def test_other_spaces_train_and_reload(agent, policy, observation_space, action_space, tmp_path):
     """The reward is the sum of the action, so the actions should grow."""
     envs = SyncVectorEnv([lambda: Spaces(observation_space, action_space)] * 2)
     model = agent(policy, envs, seed=0, n_steps=32, gamma=0.0, n_epochs=4, learning_rate=1e-3).learn(192)
-    assert not model.uses_compiled_path
+    assert model.uses_compiled_path == (policy == "CnnPolicy")
     obs, _ = envs.reset(seed=1)
     actions = model.predict(obs, deterministic=True)[0]
     assert actions.sum() > 0
-    assert np.array_equal(model.frozen_policy(True, 0)(obs), actions)
+    np.testing.assert_allclose(model.frozen_policy(True, 0)(obs), actions, atol=1e-5)
     model.save(tmp_path / "agent")
     assert np.array_equal(agent.load(tmp_path / "agent").predict(obs, deterministic=True)[0], actions)
 

@@ -171,6 +171,15 @@ def test_the_control_suite_prints_nothing_and_leaves_warnings_as_they_were():
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
+def test_torchs_optimisers_work_once_opengl_is_loaded():
+    code = (
+        "import gymnasium as gym, torch\n"
+        "gym.make('distractor_envs:Noisy-reacher-easy-v0')\n"
+        "torch.optim.Adam(torch.nn.Linear(1, 1).parameters())"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_subprocess_workers_find_the_ids():
     envs = gym.make_vec("Noisy-Pendulum-v1", 1, "async", {"context": "spawn"})
     assert_same(envs.reset(seed=5)[0], gym.make_vec("Noisy-Pendulum-v1", 1).reset(seed=5)[0])
