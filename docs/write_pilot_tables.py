@@ -7,7 +7,6 @@ from tabulate import tabulate
 
 PAGE = Path(__file__).with_name("pilot-tables.md")
 AGENTS = ["pilot", "icm", "re3", "rnd", "l2", "ppo"]
-SEEDS = 5
 # Tables 1 and 2 of the paper, by the number of noise dimensions, in the order of AGENTS.
 REPORTED = {
     0: {
@@ -53,7 +52,7 @@ LunarLander is v2.
 | final | The mean over seeds of the last evaluation |
 
 The highest figure of a row is bold. That is no test: [the results page](results.md#the-papers-claims) has the
-intervals. A task has our rows once all six agents have all five seeds.
+intervals.
 """
 
 
@@ -69,11 +68,8 @@ def page() -> str:
         rows = []
         for task, reported in tasks.items():
             rows.append(_row(task, "reported", reported))
-            cell = ours[(ours.task == task) & (ours.noise_dims == dims) & (ours.n == SEEDS)].set_index(
-                "agent"
-            )
-            if set(AGENTS) <= set(cell.index):
-                rows += [_row("", name, list(cell.loc[AGENTS, column])) for name, column in READINGS.items()]
+            cell = ours[(ours.task == task) & (ours.noise_dims == dims)].set_index("agent")
+            rows += [_row("", name, list(cell.loc[AGENTS, column])) for name, column in READINGS.items()]
         alignment = ["left"] * 2 + ["right"] * len(AGENTS)
         table = tabulate(
             rows, ["Task", "Reading", *AGENTS], "pipe", disable_numparse=True, colalign=alignment
